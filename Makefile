@@ -6,12 +6,13 @@ run: build
 build:
 	CGO_ENABLED=0 go build -o bin/spool ./cmd/spool
 
+# The test cache cannot see that end-to-end tests build the binary.
 test:
-	go test ./...
+	go test -count=1 ./...
 
 # The race detector needs a C compiler, which make test does not.
 test-race:
-	go test -race ./...
+	go test -count=1 -race ./...
 
 test-cluster test-stores test-clients test-web test-package lint dist:
 	scripts/$@

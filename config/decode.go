@@ -23,7 +23,7 @@ type decoder struct {
 }
 
 func normalKey(key string) string {
-	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(key), "_", ""), "-", "")
 }
 
 func fieldFor(t reflect.Type, key string) (reflect.StructField, bool) {

@@ -72,6 +72,7 @@ func (c *Config) plan(ctx context.Context, log *slog.Logger) (p plan, err error)
 	mode := strings.ToLower(c.Execution.Mode)
 	p.gateway = gateway.Options{
 		Logger: log, TicketScope: c.Auth.fingerprint(), Prefix: c.PathPrefix, Heartbeat: c.Heartbeat, AlwaysStream: mode == "stream",
+		DetachStreams: true,
 		Limits: gateway.Limits{
 			RequestBytes: int(l.RequestBytes), BodyTimeout: l.BodyTimeout, WriteTimeout: l.WriteTimeout,
 			Connections: l.Node.Connections, UserConnections: l.User.Connections, KeyConnections: l.Key.Connections,

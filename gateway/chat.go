@@ -58,10 +58,10 @@ func (g *Gateway) converse(c *edge.Call, fields *chatFields) error {
 	if err != nil {
 		return err
 	}
-	defer exchange.Close()
 	if streaming {
 		return c.Stream(exchange, nativeSSE{last: stream.EventRunFinished}, nil)
 	}
+	defer exchange.Close()
 	return awaitResult(c, exchange, threadID)
 }
 

@@ -51,9 +51,9 @@ func streamEvents(c *edge.Call, encoder edge.Encoder, follow func(*stream.Subscr
 	if err := c.Hold(); err != nil {
 		return err
 	}
-	subscription := c.Node.Subscribe(c.Caller, nil)
-	defer subscription.Close()
+	subscription := c.Node.Subscribe(c.Caller)
 	if err := follow(subscription); err != nil {
+		subscription.Close()
 		return err
 	}
 	// Some proxies and browsers hold headers back until a body begins.

@@ -44,6 +44,9 @@ type Options struct {
 	Prefix string
 	// AlwaysStream answers a chat with SSE whatever its Accept header says.
 	AlwaysStream bool
+	// DetachStreams has an SSE stream on unencrypted HTTP/1.1 take over its connection, as a WebSocket does, which cuts
+	// its memory to a third. The handler then returns early, so leave this off behind middleware that wraps responses.
+	DetachStreams bool
 	// Heartbeat is how often a connection is written to, so that proxies keep it open. The default is 15 s.
 	Heartbeat time.Duration
 	Limits    Limits
@@ -103,7 +106,7 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 
 	g := &Gateway{options: options, edge: &edge.Edge{
 		Node: options.Node, Log: cmp.Or(options.Logger, slog.Default()), Authoriser: options.Authoriser, Tickets: append(ticketKey, options.TicketScope...),
-		Limits: edge.Limits(l), Heartbeat: cmp.Or(options.Heartbeat, 15*time.Second),
+		Limits: edge.Limits(l), Heartbeat: cmp.Or(options.Heartbeat, 15*time.Second), DetachStreams: options.DetachStreams,
 	}}
 	g.edge.Closing, g.close = context.WithCancel(context.Background())
 	options.Search.Logger = cmp.Or(options.Search.Logger, g.edge.Log)
@@ -133,8 +136,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.handler.
 // Connections returns the number of open streams and WebSockets.
 func (g *Gateway) Connections() int { return g.edge.Gate.Connections() }
 
-// Close tells every stream and WebSocket to reconnect elsewhere, and waits for the WebSockets, of which
-// [http.Server.Shutdown] knows nothing. Call it after [stream.Node.Shutdown], so that readers see their replies end.
+// Close tells every stream and WebSocket to reconnect elsewhere, and waits for them, since
+// [http.Server.Shutdown] knows nothing of most. Call it after [stream.Node.Shutdown], so that readers see their replies end.
 func (g *Gateway) Close() {
 	g.close()
 	var closing sync.WaitGroup
@@ -149,4 +152,8 @@ func (g *Gateway) Close() {
 	}
 	g.index.Close()
 	closing.Wait()
+	select {
+	case <-g.edge.Gate.Emptied():
+	case <-time.After(edge.ReconnectSpread): // the rest have stopped reading
+	}
 }

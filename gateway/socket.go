@@ -25,8 +25,6 @@ const (
 	pongTimeout = time.Minute
 	// maxAuthMessage bounds a message from a client that has not authenticated.
 	maxAuthMessage = 32 << 10
-	// writerLinger is how long a socket keeps its writer when a reply goes silent. An idle one has only its reader.
-	writerLinger = time.Second
 )
 
 // socket is one WebSocket.
@@ -44,10 +42,9 @@ type socket struct {
 	subscription atomic.Pointer[stream.Subscription]
 	expiry, ping *time.Timer
 
-	wake      chan struct{}
-	hasWriter atomic.Bool
-	writing   sync.Mutex
-	ended     atomic.Bool
+	outlet  edge.Outlet
+	writing sync.Mutex
+	ended   atomic.Bool
 }
 
 func (g *Gateway) upgrade(c *edge.Call) error {
@@ -64,7 +61,7 @@ func (g *Gateway) upgrade(c *edge.Call) error {
 		return err
 	}
 	s := &socket{
-		gateway: g, conn: &socketConn{timeout: c.Limits.WriteTimeout}, wake: make(chan struct{}, 1),
+		gateway: g, conn: &socketConn{timeout: c.Limits.WriteTimeout},
 		id: c.ID, query: strings.Clone(c.R.URL.RawQuery), trace: c.TraceHeaders(), caller: c.Caller,
 	}
 	// The gateway's guard has checked the origin.
@@ -73,7 +70,7 @@ func (g *Gateway) upgrade(c *edge.Call) error {
 		c.Disconnect(c.Caller)
 		return nil //nolint:nilerr // Accept has answered
 	}
-	s.ws = ws
+	s.ws, s.outlet = ws, c.Couriers.Outlet(s.deliver)
 	s.ws.SetReadLimit(maxAuthMessage)
 	// The timers' functions use these fields, so neither may fire until both are set.
 	s.expiry, s.ping = time.AfterFunc(time.Hour, s.expire), time.AfterFunc(time.Hour, s.heartbeat)
@@ -93,7 +90,9 @@ func (s *socket) admit(p auth.Principal, token string) {
 	if subscription := s.subscription.Load(); subscription != nil {
 		subscription.Renew(p)
 	} else {
-		s.subscription.Store(s.gateway.edge.Node.Subscribe(p, s.notify))
+		subscription = s.gateway.edge.Node.Subscribe(p)
+		s.subscription.Store(subscription)
+		subscription.OnReady(s.outlet.Wake)
 		s.ws.SetReadLimit(-1) // Edge.ReadAll has the limit from here on
 	}
 	s.expiry.Stop()
@@ -136,7 +135,6 @@ func (s *socket) serve() {
 	}
 	s.gateway.edge.Disconnect(s.caller)
 	s.abort()
-	s.notify() // a lingering writer sees that the socket has ended
 }
 
 func (s *socket) readNext() bool {
@@ -161,58 +159,24 @@ func (s *socket) readNext() bool {
 	return err == nil
 }
 
-func (s *socket) notify() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-	if !s.hasWriter.Swap(true) {
-		go s.write()
-	}
+func (s *socket) deliver(scratch *edge.Scratch) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.flush(scratch)
 }
 
-// buffers are a writer's, and go when it does.
-type buffers struct {
-	events          []stream.Event
-	message, frames []byte
-}
-
-// write runs while there are events, and stays between those of a running reply.
-func (s *socket) write() {
-	var b buffers
-	linger := time.AfterFunc(writerLinger, s.notify)
-	defer linger.Stop()
-	for renewed := time.Now(); ; {
-		<-s.wake // at worst the timer's
-		s.writing.Lock()
-		streaming := s.flush(&b)
-		s.writing.Unlock()
-		if !streaming {
-			// A notify that came just before this saw a writer and started none.
-			s.hasWriter.Store(false)
-			if len(s.wake) == 0 || s.hasWriter.Swap(true) {
-				return
-			}
-		}
-		if now := time.Now(); now.Sub(renewed) > writerLinger/2 {
-			renewed = now
-			linger.Reset(writerLinger)
-		}
-	}
-}
-
-// flush writes the events that are ready, and reports whether the last was part of a reply. The caller holds s.writing.
-func (s *socket) flush(b *buffers) (streaming bool) {
+// flush writes the events that are ready. The caller holds s.writing.
+func (s *socket) flush(scratch *edge.Scratch) {
 	subscription := s.subscription.Load()
 	if subscription == nil || s.ended.Load() {
-		return false
+		return
 	}
 	ctx := context.Background()
-	b.events = subscription.Take(ctx, b.events)
-	err := s.conn.gather(&b.frames, func() error {
-		for i := range b.events {
-			b.message = b.events[i].AppendJSON(b.message[:0])
-			if err := s.ws.Write(ctx, websocket.MessageText, b.message); err != nil {
+	scratch.Events = subscription.Take(ctx, scratch.Events)
+	err := s.conn.gather(&scratch.Frames, func() error {
+		for i := range scratch.Events {
+			scratch.Message = scratch.Events[i].AppendJSON(scratch.Message[:0])
+			if err := s.ws.Write(ctx, websocket.MessageText, scratch.Message); err != nil {
 				return err
 			}
 		}
@@ -222,11 +186,6 @@ func (s *socket) flush(b *buffers) (streaming bool) {
 		s.gateway.edge.NoteWrite(err)
 		s.abort()
 	}
-	streaming = len(b.events) > 0 && b.events[len(b.events)-1].Type == stream.EventUpdate
-	if cap(b.frames) > 64<<10 {
-		*b = buffers{}
-	}
-	return streaming
 }
 
 // send writes one message. The caller holds s.writing.
@@ -245,7 +204,7 @@ func (s *socket) end(reason error) {
 	switch problem.Code {
 	case edge.ErrClosing.Code:
 		code = websocket.StatusServiceRestart
-		s.flush(new(buffers))
+		s.flush(new(edge.Scratch))
 	case "too_large":
 		code = websocket.StatusMessageTooBig
 	}

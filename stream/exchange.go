@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spool-chat/spool/auth"
@@ -10,7 +11,7 @@ import (
 
 // Exchange follows one send: its place in the queue, its message, and its reply from start to finish.
 // It never gives a snapshot; after a gap it gives just the content that was missed.
-// It is for one goroutine.
+// Its calls must not overlap.
 type Exchange struct {
 	threads.Exchange
 	sub *Subscription
@@ -21,7 +22,6 @@ type Exchange struct {
 	sent, held []int
 	// unresolved is the thread, as last seen without this run, while the store cannot say how it ended.
 	unresolved *threads.Thread
-	taken      []Event
 }
 
 // Chat sends, and follows the exchange. For a replayed key, it follows the first exchange from its start.
@@ -48,13 +48,16 @@ func (n *Node) Rejoin(ctx context.Context, p auth.Principal, id string, run thre
 }
 
 func (n *Node) newExchange(p auth.Principal) *Exchange {
-	x := &Exchange{sub: n.Subscribe(p, nil)}
+	x := &Exchange{sub: n.Subscribe(p)}
 	x.sub.bare = true
 	return x
 }
 
 // Ready signals when there may be something to take.
 func (x *Exchange) Ready() <-chan struct{} { return x.sub.Ready() }
+
+// OnReady is as [Subscription.OnReady].
+func (x *Exchange) OnReady(notify func()) { x.sub.OnReady(notify) }
 
 // Finished reports whether the last event, which is always [EventRunFinished], has been taken.
 func (x *Exchange) Finished() bool { return x.finished }
@@ -64,17 +67,17 @@ func (x *Exchange) Close() { x.sub.Close() }
 
 // Take is as [Subscription.Take].
 func (x *Exchange) Take(ctx context.Context, spent []Event) []Event {
-	events := spent[:0]
+	taken := x.sub.Take(ctx, spent)
+	events := taken // what is given is built behind what was taken, and then moved down
 	if x.unresolved != nil {
 		events = x.resolve(ctx, events, x.unresolved)
 	}
-	x.taken = x.sub.Take(ctx, x.taken)
-	for i := range x.taken {
+	for i := range taken {
 		if !x.finished && x.unresolved == nil {
-			events = x.filter(ctx, events, &x.taken[i])
+			events = x.filter(ctx, events, &taken[i])
 		}
 	}
-	return events
+	return slices.Delete(events, 0, len(taken))
 }
 
 func (x *Exchange) filter(ctx context.Context, events []Event, e *Event) []Event {

@@ -16,23 +16,20 @@ type hub struct {
 	shared SharedJournal
 
 	mu     sync.RWMutex
-	topics map[string]map[*Subscription]struct{}
+	topics map[string][]*Subscription
 }
 
 // join makes what this node commits to a topic reach s.
 func (h *hub) join(topic string, s *Subscription) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.topics[topic] == nil {
-		h.topics[topic] = map[*Subscription]struct{}{}
-	}
-	h.topics[topic][s] = struct{}{}
+	h.topics[topic] = append(h.topics[topic], s)
 }
 
 func (h *hub) leave(topic string, s *Subscription) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.topics[topic], s)
+	h.topics[topic] = slices.DeleteFunc(h.topics[topic], func(other *Subscription) bool { return other == s })
 	if len(h.topics[topic]) == 0 {
 		delete(h.topics, topic)
 	}
@@ -64,7 +61,7 @@ func (h *hub) publish(topics []string, log string, record Record) {
 	defer h.mu.RUnlock()
 	var b *batch
 	for _, topic := range topics {
-		for s := range h.topics[topic] {
+		for _, s := range h.topics[topic] {
 			if b == nil {
 				b = h.decode(log, record)
 			}
@@ -99,7 +96,7 @@ func (h *hub) nudge(ref threads.Ref) {
 	topic := threadTopic(ref)
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	for s := range h.topics[topic] {
+	for _, s := range h.topics[topic] {
 		s.inbox.put(delivery{hint(threads.Life{Ref: ref}), topic})
 	}
 }
@@ -118,7 +115,7 @@ func (h *hub) each(f func(*Subscription)) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	for _, followers := range h.topics {
-		for s := range followers {
+		for _, s := range followers {
 			f(s)
 		}
 	}

@@ -65,6 +65,16 @@ func (in *inbox) ring() {
 	in.wake()
 }
 
+// redirect replaces notify, and calls the new one if the old has not been heeded.
+func (in *inbox) redirect(notify func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.notify = notify
+	if in.notified {
+		notify()
+	}
+}
+
 func (in *inbox) wake() {
 	if !in.notified {
 		in.notified = true

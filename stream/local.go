@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sort"
 	"sync"
 	"time"
 )
@@ -47,12 +46,12 @@ type LocalJournal struct {
 
 type localLog struct {
 	head    Head
-	records []Record
+	tape    tape
 	expires time.Time
-	// reply says which of records are those of a run that has not ended, and so must stay on the disk.
+	// reply says at which byte of the tape the records of a run that has not ended begin. They must stay on the disk.
 	reply struct {
-		writer      int64
-		first, size int
+		writer int64
+		first  int
 	}
 	// recovered marks a log that came from the disk and has not been written since.
 	recovered bool
@@ -99,8 +98,8 @@ func (j *LocalJournal) recoverRecord(name string, after Head, record Record) {
 		j.logs[name] = log
 	}
 	if log.head.Writer == after.Writer && after.Updates > log.head.Updates {
-		log.head, log.records = after, append(log.records, record)
-		log.reply.size += len(record.Payload)
+		log.head = after
+		log.tape.add(record)
 	}
 }
 
@@ -171,18 +170,17 @@ func (j *LocalJournal) apply(w *Write) Result {
 	}
 	log.head, log.recovered = next, false
 	if w.Payload != nil {
-		log.records = append(log.records, Record{before.Position, w.Payload})
-		log.reply.size += len(w.Payload)
+		log.tape.add(Record{before.Position, w.Payload})
 	}
-	if extra := len(log.records) - w.Keep; w.Keep > 0 && extra > 0 {
-		log.records = slices.Clone(log.records[extra:])
+	if w.Keep > 0 {
+		log.reply.first = max(log.reply.first-log.tape.keep(w.Keep), 0)
 	}
 	// A sealed run has yet to be stored, unless its log has been cut.
 	if next.Writer != log.reply.writer && (next.Writer >= 0 || w.Keep > 0) {
 		if log.reply.writer != 0 && j.obsolete.IsZero() {
 			j.obsolete = time.Now()
 		}
-		log.reply.writer, log.reply.first, log.reply.size = max(next.Writer, 0), len(log.records), 0
+		log.reply.writer, log.reply.first = max(next.Writer, 0), len(log.tape.packed)
 	}
 	if w.TTL > 0 {
 		log.expires = time.Now().Add(w.TTL)
@@ -192,18 +190,17 @@ func (j *LocalJournal) apply(w *Write) Result {
 
 // Read implements [Journal].
 func (j *LocalJournal) Read(_ context.Context, name string, from Position) (Head, []Record, error) {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	log := j.logs[name]
-	if log == nil {
-		return Head{}, nil, nil
-	}
-	return log.head, log.from(from), nil
+	log := j.copyOf(name) // commits do not wait for the search
+	return log.head, log.tape.from(from), nil
 }
 
-func (l *localLog) from(p Position) []Record {
-	after := sort.Search(len(l.records), func(i int) bool { return l.records[i].From.After(p) })
-	return slices.Clip(l.records[max(after-1, 0):])
+func (j *LocalJournal) copyOf(name string) localLog {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	if log := j.logs[name]; log != nil {
+		return *log
+	}
+	return localLog{}
 }
 
 // Beat implements [Journal]. It is also when logs expire and the disk is compacted.
@@ -245,7 +242,7 @@ func (j *LocalJournal) compact(ctx context.Context, due bool) error {
 	needed := 0
 	for _, log := range j.logs {
 		if log.reply.writer != 0 {
-			needed += log.reply.size
+			needed += len(log.tape.packed) - log.reply.first
 		}
 	}
 	if !due && needed > 0 && j.diskBytes < compactFactor*needed+compactSlack {
@@ -271,7 +268,7 @@ func (l *localLog) save(name string, b *block) {
 	if l.reply.writer == 0 {
 		return
 	}
-	records := l.records[min(l.reply.first, len(l.records)):]
+	records := slices.Collect(l.tape.records(l.reply.first))
 	for i, record := range records {
 		after := l.head.Updates
 		if i+1 < len(records) {

@@ -70,7 +70,7 @@ func New(ctx context.Context, options Options) (*Node, error) {
 	n.life, n.close = context.WithCancel(context.WithoutCancel(ctx))
 	n.committer.node, n.committer.began, n.committer.wake = n, time.Now(), make(chan struct{}, 1)
 	n.admission.limits, n.admission.accounts = options.Limits, map[accountKey]*account{}
-	n.hub.node, n.hub.topics = n, map[string]map[*Subscription]struct{}{}
+	n.hub.node, n.hub.topics = n, map[string][]*Subscription{}
 	n.peers.seen = map[string]*peer{}
 	n.tasks.Go(func() { n.committer.loop(n.life) })
 	if err := n.join(ctx); err != nil {

@@ -53,15 +53,17 @@ func (n *Node) launch(ctx context.Context, c threads.Change, s seat) *run {
 	r.cancel = cancel
 	n.register(r)
 	n.announce(ctx, c)
-	go func() {
-		err := r.produce(runCtx, t, c.Job)
-		if err != nil && runCtx.Err() == nil {
-			n.options.Observer.Failed("agent")
-			n.log.Warn("the agent failed", "agent", r.info.Agent, "run_id", r.info.RunID, "error", err)
-		}
-		r.end(outcomeOf(err))
-	}()
+	go r.carryOut(runCtx, t, c.Job)
 	return r
+}
+
+func (r *run) carryOut(ctx context.Context, t *threads.Thread, job *threads.Job) {
+	err := r.produce(ctx, t, job)
+	if err != nil && ctx.Err() == nil {
+		r.node.options.Observer.Failed("agent")
+		r.node.log.Warn("the agent failed", "agent", r.info.Agent, "run_id", r.info.RunID, "error", err)
+	}
+	r.end(outcomeOf(err))
 }
 
 func (r *run) produce(ctx context.Context, t *threads.Thread, job *threads.Job) error {

@@ -40,20 +40,21 @@ type Subscription struct {
 	closed  bool
 }
 
-// Subscribe returns a subscription for p, as yet to nothing. Whenever there may be something to
-// [Subscription.Take], it calls notify, which must not block, or if that is nil signals [Subscription.Ready].
-func (n *Node) Subscribe(p auth.Principal, notify func()) *Subscription {
-	s := &Subscription{node: n, round: rand.N(idleRounds), caller: p, cursors: map[threads.Ref]*cursor{}, topics: map[string]bool{}}
-	s.inbox.notify = notify
-	if notify == nil {
-		s.ready = make(chan struct{}, 1)
-		s.inbox.notify = func() { signal(s.ready) }
+// Subscribe returns a subscription for p, as yet to nothing.
+func (n *Node) Subscribe(p auth.Principal) *Subscription {
+	s := &Subscription{
+		node: n, ready: make(chan struct{}, 1), round: rand.N(idleRounds), caller: p,
+		cursors: map[threads.Ref]*cursor{}, topics: map[string]bool{},
 	}
+	s.inbox.notify = func() { signal(s.ready) }
 	return s
 }
 
-// Ready signals when there may be something to take.
+// Ready signals when there may be something to [Subscription.Take].
 func (s *Subscription) Ready() <-chan struct{} { return s.ready }
+
+// OnReady has notify called in place of each signal of Ready. It must not block, nor call the subscription.
+func (s *Subscription) OnReady(notify func()) { s.inbox.redirect(notify) }
 
 // Follow adds the thread with an id. Its events go on after lastEventID if they can, and otherwise begin with a snapshot.
 func (s *Subscription) Follow(ctx context.Context, id, lastEventID string) error {
@@ -220,11 +221,12 @@ func (s *Subscription) Close() {
 	clear(s.cursors)
 }
 
-// Take returns the events that are ready, if any, in place of spent, which is nil or its last result.
+// Take returns the events that are ready, if any, in the memory of spent, which may be nil.
 // It waits only to fill a gap from the journal or the store; if they fail, it tries again later.
 func (s *Subscription) Take(ctx context.Context, spent []Event) []Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.events = append(spent[:0], s.events...) // so that the subscription keeps no buffer of its own
 	deliveries, checks, overflowed := s.inbox.take(s.spare)
 	if overflowed {
 		s.node.options.Observer.ReaderLagged()
@@ -240,9 +242,8 @@ func (s *Subscription) Take(ctx context.Context, spent []Event) []Event {
 	if s.shifted {
 		s.review()
 	}
-	clear(spent)
 	events := s.events
-	s.events = spent[:0]
+	s.events = nil
 	return events
 }
 

@@ -42,9 +42,8 @@ func run(c *edge.Call, in *input) error {
 	} else if err != nil {
 		return err
 	}
-	defer reply.Close()
 	e, b := newEncoder(in)
-	return c.Stream(reply, e, e.lead(b, reply.Prelude))
+	return c.Stream(reply.Exchange, e, e.lead(b, reply.Prelude))
 }
 
 // connect replaces the client's messages and state with the thread's, and then follows the running reply, if any.
@@ -68,7 +67,6 @@ func connect(c *edge.Call, in *input) error {
 		b = appendHistory(b, history, cursor, in.Messages, "")
 		return c.Bytes(http.StatusOK, "text/event-stream; charset=utf-8", e.finishLoad(b, history))
 	}
-	defer reply.Close()
 	reply.Held = len(reply.Earlier) // history has them
-	return c.Stream(reply, e, e.lead(appendHistory(b, history, cursor, in.Messages, reply.TurnID), reply.Prelude))
+	return c.Stream(reply.Exchange, e, e.lead(appendHistory(b, history, cursor, in.Messages, reply.TurnID), reply.Prelude))
 }

@@ -57,10 +57,9 @@ func resume(c *edge.Call) error {
 }
 
 func streamReply(c *edge.Call, reply *dialect.Reply) error {
-	defer reply.Close()
 	c.W.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
 	encoder, opening := newEncoder(reply.Prelude)
-	return c.Stream(reply, encoder, opening)
+	return c.Stream(reply.Exchange, encoder, opening)
 }
 
 func listMessages(c *edge.Call) error {

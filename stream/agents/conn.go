@@ -4,10 +4,38 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/spool-chat/spool/stream"
 )
+
+const (
+	maxIdleConns = 256
+	// A request that meets a closing connection cannot be repeated, and Node and uvicorn close theirs after 5 s.
+	idleConnTimeout = 4 * time.Second
+	readBuffer      = 2048
+)
+
+func newClient() *http.Client {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         dial,
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 10 * time.Second,
+		DisableCompression:  true, // a compressor holds tokens back
+		MaxIdleConnsPerHost: maxIdleConns,
+		IdleConnTimeout:     idleConnTimeout,
+		ReadBufferSize:      readBuffer,
+		WriteBufferSize:     1024,
+	}
+	transport.RegisterProtocol("http", &cleartext{proxy: transport.Proxy, idle: map[string][]*cleartextConn{}})
+	return &http.Client{
+		Transport: transport,
+		// Following a redirect would send the conversation somewhere that the operator did not name.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
 
 // A pacedConn can save up its reads for the node's commits.
 type pacedConn interface{ setPacer(*stream.Pacer) }

@@ -61,25 +61,6 @@ func NewUpstream(e Endpoint, path ...string) (*Upstream, error) {
 	return &Upstream{e, target.String()}, nil
 }
 
-func newClient() *http.Client {
-	return &http.Client{
-		// Following a redirect would send the conversation somewhere that the operator did not name.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         dial,
-			ForceAttemptHTTP2:   true,
-			TLSHandshakeTimeout: 10 * time.Second,
-			DisableCompression:  true, // a compressor holds tokens back
-			MaxIdleConnsPerHost: 256,
-			// A request that meets a closing connection cannot be repeated, and Node and uvicorn close theirs after 5 s.
-			IdleConnTimeout: 4 * time.Second,
-			ReadBufferSize:  2048,
-			WriteBufferSize: 1024,
-		},
-	}
-}
-
 // Post sends body as JSON, once: a request that may have started a generation is never repeated.
 // Of the headers, the endpoint's win over the request's, and those over the ones given here.
 // The caller closes the response.
@@ -90,8 +71,13 @@ func (u *Upstream) Post(ctx context.Context, req *stream.Request, body any, head
 	}
 	r := newResponse(ctx, &u.endpoint)
 	var conn net.Conn
-	traced := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn }})
-	request, err := http.NewRequestWithContext(traced, http.MethodPost, u.url, bytes.NewReader(data))
+	unsent := bytes.NewReader(data)
+	traced := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{
+		GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn },
+		// net/http holds on to the request for as long as the reply runs, and it has the whole history.
+		WroteRequest: func(httptrace.WroteRequestInfo) { unsent.Reset(nil) },
+	})
+	request, err := http.NewRequestWithContext(traced, http.MethodPost, u.url, unsent)
 	if err != nil {
 		r.Close()
 		return nil, err

@@ -20,7 +20,7 @@ var ErrNothingNew = threads.Errorf(threads.Conflict, "nothing_new",
 	"The request holds no new message and no answer that the thread is waiting for; reload the thread")
 
 // Reply is an assistant's message to stream: the stored turns that it begins with, and then one run.
-// The caller closes it.
+// The caller closes its exchange, or gives it to [edge.Call.Stream].
 type Reply struct {
 	*stream.Exchange
 	Prelude

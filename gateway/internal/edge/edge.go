@@ -27,7 +27,10 @@ type Edge struct {
 	Heartbeat  time.Duration
 	// Closing ends when open connections should move to another node.
 	Closing context.Context
-	Gate    Gate
+	// DetachStreams is as package gateway documents it.
+	DetachStreams bool
+	Gate          Gate
+	Couriers      Couriers
 
 	mux http.ServeMux
 }

@@ -24,6 +24,8 @@ type Gate struct {
 	mu       sync.Mutex
 	accounts map[account]usage
 	total    usage
+	// emptied, if not nil, is closed when the last connection goes.
+	emptied chan struct{}
 }
 
 type account struct {
@@ -98,7 +100,31 @@ func (e *Edge) Claim(p auth.Principal) error {
 }
 
 // Disconnect undoes Connect.
-func (e *Edge) Disconnect(p auth.Principal) { _ = e.add(p, usage{connections: -1}) }
+func (e *Edge) Disconnect(p auth.Principal) {
+	g := &e.Gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_ = e.addLocked(p, usage{connections: -1})
+	if g.total.connections == 0 && g.emptied != nil {
+		close(g.emptied)
+		g.emptied = nil
+	}
+}
+
+// Emptied returns a channel that is closed once there are no long-lived connections.
+func (g *Gate) Emptied() <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.total.connections == 0 {
+		emptied := make(chan struct{})
+		close(emptied)
+		return emptied
+	}
+	if g.emptied == nil {
+		g.emptied = make(chan struct{})
+	}
+	return g.emptied
+}
 
 // Connections returns the number of long-lived connections.
 func (g *Gate) Connections() int {
@@ -107,7 +133,7 @@ func (g *Gate) Connections() int {
 	return g.total.connections
 }
 
-// Hold counts the call as a long-lived connection until its handler returns.
+// Hold counts the call as a long-lived connection until its handler returns, or its stream ends.
 // A handler that streams calls it before it changes anything, so that a refusal leaves nothing behind.
 func (c *Call) Hold() error {
 	err := c.Connect(c.Caller)

@@ -5,24 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/spool-chat/spool/stream"
 )
 
-const (
-	// writePiece is how much a client must take within each write timeout.
-	writePiece = 64 << 10
-	// maxKeptBuffer is the most that a connection keeps of its buffer between writes.
-	maxKeptBuffer = 4 << 10
-	// ReconnectSpread is the time over which the clients of a closing node come back.
-	ReconnectSpread = 3 * time.Second
-)
+// writePiece is how much a client must take within each write timeout.
+const writePiece = 64 << 10
 
 // writer gives up on a client that stops reading.
 type writer struct {
@@ -101,63 +92,6 @@ func (c *Call) Pieces(contentType string, pieces iter.Seq2[[]byte, error]) error
 	return nil
 }
 
-// A Source is a [stream.Subscription] or a [stream.Exchange].
-type Source interface {
-	Ready() <-chan struct{}
-	Take(ctx context.Context, spent []stream.Event) []stream.Event
-}
-
-// An Encoder writes a stream in one dialect. Each method appends whole SSE frames.
-type Encoder interface {
-	// Event encodes an event, and reports whether it is the stream's last.
-	Event(b []byte, e *stream.Event) (out []byte, last bool)
-	// Abort tells the client why the stream ends before its last event.
-	Abort(b []byte, problem *Problem) []byte
-}
-
-// Stream answers with server-sent events, beginning with the frames in opening, until the last event,
-// or until the client goes, its credentials expire or the node closes. The handler has called Hold.
-func (c *Call) Stream(source Source, encoder Encoder, opening []byte) (err error) {
-	header := c.W.Header()
-	header.Set("Content-Type", "text/event-stream; charset=utf-8")
-	header.Set("Cache-Control", "no-cache, no-transform")
-	header.Set("X-Accel-Buffering", "no")
-	c.started = true
-	defer func() { c.NoteWrite(err) }()
-
-	ctx, stop := c.Lifetime()
-	defer stop()
-	heartbeat := time.NewTicker(c.Heartbeat)
-	defer heartbeat.Stop()
-	var events []stream.Event
-	for buffer, last := opening, false; ; buffer = buffer[:0] {
-		ending := context.Cause(ctx)
-		if ending != ErrExpired { //nolint:errorlint // it is this very cause or not
-			events = source.Take(ctx, events)
-			for i := 0; i < len(events) && !last; i++ {
-				buffer, last = encoder.Event(buffer, &events[i])
-			}
-		}
-		if problem, told := ending.(*Problem); told && !last { //nolint:errorlint // as above
-			buffer = encoder.Abort(appendRetry(buffer), c.Explain(problem, c.ID))
-		}
-		if err := c.out.send(buffer); err != nil || last || ending != nil {
-			return err
-		}
-		if cap(buffer) > maxKeptBuffer {
-			buffer, events = nil, nil
-		}
-		select {
-		case <-source.Ready():
-		case <-ctx.Done():
-		case <-heartbeat.C:
-			if err := c.out.send([]byte(": heartbeat\n\n")); err != nil {
-				return err
-			}
-		}
-	}
-}
-
 // NoteWrite counts a reader as slow if err says that a write to it timed out.
 func (e *Edge) NoteWrite(err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -165,15 +99,12 @@ func (e *Edge) NoteWrite(err error) {
 	}
 }
 
-// appendRetry spreads the reconnections of native EventSources.
-func appendRetry(b []byte) []byte {
-	return append(strconv.AppendInt(append(b, "retry: "...), rand.N(ReconnectSpread).Milliseconds(), 10), '\n')
-}
-
 // Lifetime returns a context that ends with the request; or, with [ErrExpired] or [ErrClosing]
 // as its cause, when the caller's credentials expire or the node closes.
-func (c *Call) Lifetime() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(c.Context())
+func (c *Call) Lifetime() (context.Context, func()) { return c.lifetime(c.Context()) }
+
+func (c *Call) lifetime(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
 	detach := context.AfterFunc(c.Closing, func() { cancel(ErrClosing) })
 	var expiry *time.Timer
 	if !c.Caller.Expires.IsZero() {

@@ -1,0 +1,161 @@
+package edge
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/spool-chat/spool/internal/panics"
+	"github.com/spool-chat/spool/stream"
+)
+
+// ReconnectSpread is the time over which the clients of a closing node come back.
+const ReconnectSpread = 3 * time.Second
+
+// A Source is a [stream.Subscription] or a [stream.Exchange].
+type Source interface {
+	OnReady(notify func())
+	Take(ctx context.Context, spent []stream.Event) []stream.Event
+	Close()
+}
+
+// An Encoder writes a stream in one dialect. Each method appends whole SSE frames.
+type Encoder interface {
+	// Event encodes an event, and reports whether it is the stream's last.
+	Event(b []byte, e *stream.Event) (out []byte, last bool)
+	// Abort tells the client why the stream ends before its last event.
+	Abort(b []byte, problem *Problem) []byte
+}
+
+// A body is where a stream's frames go.
+type body interface {
+	// write sends the scratch's Message, which is the end of the body if last is set.
+	write(scratch *Scratch, last bool) error
+	// wait returns once the body has been closed, or its client has gone.
+	wait()
+	close()
+}
+
+// eventStream is one answer in server-sent events.
+type eventStream struct {
+	Outlet
+	edge    *Edge
+	id      string
+	source  Source
+	encoder Encoder
+	body    body
+	ctx     context.Context
+
+	heartbeat *time.Timer
+	beatDue   atomic.Bool
+	// ended is used by flushes alone, and done is closed when it is set.
+	ended bool
+	done  chan struct{}
+}
+
+// Stream answers with server-sent events, beginning with the frames in opening, until the last event,
+// or until the client goes, its credentials expire or the node closes. It then closes source.
+// The handler has called Hold, and must return at once: the stream may outlast it.
+func (c *Call) Stream(source Source, encoder Encoder, opening []byte) error {
+	header := c.W.Header()
+	header.Set("Content-Type", "text/event-stream; charset=utf-8")
+	header.Set("Cache-Control", "no-cache, no-transform")
+	header.Set("X-Accel-Buffering", "no")
+	parent, detaching := c.Context(), c.canDetach()
+	if detaching {
+		header.Set("Connection", "close")
+		parent = context.Background()
+	}
+	c.started = true
+
+	ctx, cancel := c.lifetime(parent)
+	s := &eventStream{
+		edge: c.Edge, id: c.ID, source: source, encoder: encoder, body: &responseBody{&c.out, make(chan struct{})},
+		ctx: ctx, done: make(chan struct{}),
+	}
+	s.Outlet = c.Couriers.Outlet(s.flush)
+	s.heartbeat = time.AfterFunc(time.Hour, s.beat)
+	s.heartbeat.Reset(c.Heartbeat)
+	s.deliver(&Scratch{Message: opening})
+	if detaching && !s.ended && c.detach(s, cancel) {
+		return nil
+	}
+	s.serve(cancel)
+	return nil
+}
+
+// serve leaves the stream to the couriers, and returns when they have finished with it.
+func (s *eventStream) serve(cancel func()) {
+	s.source.OnReady(s.Wake)
+	context.AfterFunc(s.ctx, s.Wake)
+	s.body.wait()
+	cancel()
+	<-s.done
+}
+
+func (s *eventStream) beat() {
+	s.beatDue.Store(true)
+	s.Wake()
+}
+
+func (s *eventStream) flush(scratch *Scratch) {
+	if !s.ended {
+		scratch.Message = scratch.Message[:0]
+		s.deliver(scratch)
+	}
+}
+
+// deliver sends what the scratch's Message holds, and then whatever is due.
+func (s *eventStream) deliver(scratch *Scratch) {
+	last, err := s.encode(scratch)
+	if err != nil {
+		s.edge.Log.Error("a stream failed", "request_id", s.id, "error", err)
+	} else {
+		err = s.body.write(scratch, last)
+	}
+	if s.ended = last || err != nil; s.ended {
+		s.edge.NoteWrite(err)
+		s.heartbeat.Stop()
+		s.source.Close()
+		s.body.close()
+		close(s.done)
+	}
+}
+
+func (s *eventStream) encode(scratch *Scratch) (last bool, err error) {
+	defer panics.AsError(&err)
+	b, ending := scratch.Message, context.Cause(s.ctx)
+	if ending != ErrExpired { //nolint:errorlint // it is this very cause or not
+		scratch.Events = s.source.Take(s.ctx, scratch.Events)
+		for i := 0; i < len(scratch.Events) && !last; i++ {
+			b, last = s.encoder.Event(b, &scratch.Events[i])
+		}
+	}
+	if problem, told := ending.(*Problem); told && !last { //nolint:errorlint // as above
+		b = s.encoder.Abort(appendRetry(b), s.edge.Explain(problem, s.id))
+	}
+	last = last || ending != nil
+	if !last && s.beatDue.Swap(false) {
+		b = append(b, ": heartbeat\n\n"...)
+		s.heartbeat.Reset(s.edge.Heartbeat)
+	}
+	scratch.Message = b
+	return last, nil
+}
+
+// appendRetry spreads the reconnections of native EventSources.
+func appendRetry(b []byte) []byte {
+	return append(strconv.AppendInt(append(b, "retry: "...), rand.N(ReconnectSpread).Milliseconds(), 10), '\n')
+}
+
+// responseBody is a body that net/http writes. It hears of the client's going through the request's context.
+type responseBody struct {
+	out    *writer
+	closed chan struct{}
+}
+
+func (b *responseBody) write(scratch *Scratch, _ bool) error { return b.out.send(scratch.Message) }
+func (b *responseBody) wait()                                { <-b.closed }
+func (b *responseBody) close()                               { close(b.closed) }
