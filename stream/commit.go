@@ -32,6 +32,7 @@ type committer struct {
 	// Used by the committer's goroutine alone.
 	writes  []Write
 	writers []*run
+	updates []Update
 }
 
 type commitRequest struct {
@@ -123,7 +124,7 @@ func (c *committer) flush(ctx context.Context, requests []*commitRequest, runs [
 		writes = append(writes, request.write)
 	}
 	for _, r := range runs {
-		if w, ok := r.pen.nextWrite(); ok {
+		if w, ok := r.pen.nextWrite(&c.updates); ok {
 			writes, writers = append(writes, w), append(writers, r)
 		}
 	}

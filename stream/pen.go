@@ -30,7 +30,6 @@ type pen struct {
 	failingSince time.Time
 	// idle is set by each check, and cleared by each write. probe asks for a write even with nothing to say.
 	idle, probe bool
-	scratch     []Update
 
 	// flushed is closed once everything has been written after finish, or never will be.
 	flushed         chan struct{}
@@ -52,18 +51,18 @@ func (p *pen) content(updates int64, payload []byte) Write {
 }
 
 // nextWrite returns the run's part in the next commit, if it has one. The committer then calls written.
-func (p *pen) nextWrite() (Write, bool) {
+func (p *pen) nextWrite(scratch *[]Update) (Write, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.busy || p.done {
 		return Write{}, false
 	}
 	if !p.pending {
-		p.scratch = p.run.reply.take(p.scratch[:0])
-		switch {
-		case len(p.scratch) > 0:
-			p.write = p.content(p.count+int64(len(p.scratch)), encodeUpdates(p.run.info.Rev, p.scratch))
-			clear(p.scratch)
+		switch updates := p.run.reply.take((*scratch)[:0]); {
+		case len(updates) > 0:
+			p.write = p.content(p.count+int64(len(updates)), encodeUpdates(p.run.info.Rev, updates))
+			clear(updates)
+			*scratch = updates
 		case p.finishing:
 			p.stop(false)
 			return Write{}, false

@@ -47,10 +47,15 @@ type batch struct {
 	idle     bool
 	// size is what the batch counts against a reader's backlog.
 	size int
+	// lone holds the one entry that most batches have, which spares them two allocations.
+	lone struct {
+		entry  [1]entry
+		update [1]Update
+	}
 }
 
 // batchOverhead is what a batch counts against a backlog beyond its payload.
-const batchOverhead = 256
+const batchOverhead = 640
 
 // hint returns a batch with no entries, which sends its reader to look for news.
 func hint(life threads.Life) *batch { return &batch{life: life, size: batchOverhead} }
@@ -91,6 +96,7 @@ func lifeOf(log string) threads.Life {
 
 func decodeRecord(codec threads.Codec, log string, record Record) (*batch, error) {
 	b := &batch{life: lifeOf(log), size: len(record.Payload) + batchOverhead}
+	b.entries = b.lone.entry[:0]
 	payload, err := codec.Open(record.Payload, log)
 	if err == nil {
 		err = b.decode(record.From, payload)
@@ -114,11 +120,11 @@ func (b *batch) decode(at Position, payload []byte) error {
 	var err error
 	switch kind {
 	case kindText:
-		updates = []Update{{int(f.number()), threads.Part{Type: threads.Text, Text: string(f.rest)}}}
+		updates = append(b.lone.update[:0], Update{int(f.number()), threads.Part{Type: threads.Text, Text: string(f.rest)}})
 	case kindReasoning:
-		updates = []Update{{int(f.number()), threads.Part{Type: threads.Reasoning, Text: string(f.rest)}}}
+		updates = append(b.lone.update[:0], Update{int(f.number()), threads.Part{Type: threads.Reasoning, Text: string(f.rest)}})
 	case kindUpdates:
-		err = json.Unmarshal(f.rest, &updates)
+		updates, err = decodeUpdates(f.rest)
 	case kindRestore:
 		e := b.add(Event{Type: eventBreak}, Position{at.Rev, unknown}, Position{at.Rev, f.number()})
 		e.writer, err = writer, json.Unmarshal(f.rest, &e.restored)
@@ -134,6 +140,11 @@ func (b *batch) decode(at Position, payload []byte) error {
 		return errPayload
 	}
 	return err
+}
+
+func decodeUpdates(data []byte) (updates []Update, err error) {
+	err = json.Unmarshal(data, &updates)
+	return updates, err
 }
 
 func (b *batch) decodeAnnouncement(at Position, data []byte) error {

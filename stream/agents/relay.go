@@ -22,6 +22,12 @@ type Reader interface {
 	End(done bool) error
 }
 
+// A Skimmer is a [Reader] that can take some events without their being parsed, with the help of a [Stencil].
+type Skimmer interface {
+	// Skim is offered each event before Read, and reports whether it has taken it.
+	Skim(event string) bool
+}
+
 // Relay sends body as [Upstream.Post] does, and gives the response's events to reader.
 func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, headers map[string]string, reader Reader) error {
 	response, err := u.Post(ctx, req, body, headers)
@@ -29,7 +35,14 @@ func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, hea
 		return err
 	}
 	defer response.Close()
-	for event, err := range response.Events() {
+	skimmer, _ := reader.(Skimmer)
+	for event, err := range response.events {
+		if err == nil && skimmer != nil && skimmer.Skim(event) {
+			continue
+		}
+		if err == nil && (tooDeep(event) || !gjson.Valid(event)) {
+			err = errNotJSON
+		}
 		if err != nil {
 			// A connection that breaks once the reply is whole can only have lost the usage.
 			if !errors.Is(err, errEventSize) && reader.End(false) == nil {
@@ -37,12 +50,13 @@ func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, hea
 			}
 			return err
 		}
-		if err := reader.Read(event); errors.Is(err, io.EOF) {
+		if err := reader.Read(gjson.Parse(event)); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
 		}
 	}
+	response.whole = true
 	return reader.End(response.done)
 }
 

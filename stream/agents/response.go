@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"mime"
 	"net/http"
 	"net/url"
@@ -50,7 +49,7 @@ type Response struct {
 	// heard is when bytes last came, counted from began. Storing it is cheaper than resetting a timer for each token.
 	heard    atomic.Int64
 	watchdog *time.Timer
-	// whole says that the format's last event has been read.
+	// whole says that the events have been read to their end, or to the format's last.
 	whole bool
 	// done says that the events ended at "[DONE]".
 	done bool
@@ -94,44 +93,33 @@ func (r *Response) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Events yields the JSON of each event, and ends at "[DONE]". A response that is one JSON value is one event.
+// events yields the data of each event, and ends at "[DONE]". A response that is one JSON value is one event.
 // The end of the events does not show that the reply is whole; only the format's own last event does.
-func (r *Response) Events() iter.Seq2[gjson.Result, error] {
-	return func(yield func(gjson.Result, error) bool) {
-		if r.IsJSON() {
-			data, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(r), 2*int64(r.endpoint.MaxEventBytes)))
-			yield(r.parse(string(data), err))
+func (r *Response) events(yield func(string, error) bool) {
+	if r.IsJSON() {
+		data, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(r), 2*int64(r.endpoint.MaxEventBytes)))
+		yield(string(data), r.explain(err))
+		return
+	}
+	// The blank line ends a last event that lacks its own. One that was cut is not JSON, and so fails.
+	body := io.MultiReader(r, strings.NewReader("\n\n"))
+	for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: r.endpoint.MaxEventBytes}) {
+		r.done = strings.TrimSpace(event.Data) == "[DONE]"
+		if r.done || (event.Data != "" || err != nil) && !yield(event.Data, r.explain(err)) {
 			return
-		}
-		// The blank line ends a last event that lacks its own. One that was cut is not JSON, and fails below.
-		body := io.MultiReader(r, strings.NewReader("\n\n"))
-		for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: r.endpoint.MaxEventBytes}) {
-			if r.done = err == nil && strings.TrimSpace(event.Data) == "[DONE]"; r.done {
-				r.whole = true
-				return
-			}
-			if err == nil && event.Data == "" {
-				continue
-			}
-			value, err := r.parse(event.Data, err)
-			if r.whole = err == nil; !yield(value, err) || err != nil {
-				return
-			}
 		}
 	}
 }
 
-func (r *Response) parse(data string, err error) (gjson.Result, error) {
-	var tooLarge *http.MaxBytesError
-	switch {
-	case err != nil && (errors.Is(err, bufio.ErrTooLong) || errors.As(err, &tooLarge)):
-		return gjson.Result{}, errEventSize
-	case err != nil:
-		return gjson.Result{}, r.failure(ErrCut.Reason, err)
-	case tooDeep(data), !gjson.Valid(data):
-		return gjson.Result{}, errNotJSON
+// explain returns the failure for an error in reading the body.
+func (r *Response) explain(err error) error {
+	if err == nil {
+		return nil
 	}
-	return gjson.Parse(data), nil
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || errors.Is(err, bufio.ErrTooLong) {
+		return errEventSize
+	}
+	return r.failure(ErrCut.Reason, err)
 }
 
 // tooDeep counts brackets first, which is many times faster than following them and settles nearly every event.

@@ -26,6 +26,17 @@ type reader struct {
 	citations string
 	finish    string
 	streamed  bool
+
+	// writes counts what the chunk has added to the reply. If that is one delta, stencil fits the chunks like it.
+	writes  int
+	written chunkDelta
+	stencil agents.Stencil
+}
+
+// chunkDelta is a piece of text, or of the reasoning that came in field.
+type chunkDelta struct {
+	delta gjson.Result
+	field string
 }
 
 type call struct {
@@ -34,7 +45,18 @@ type call struct {
 	arguments agents.Deltas
 }
 
+// Skim implements [agents.Skimmer].
+func (r *reader) Skim(chunk string) bool {
+	delta, ok := r.stencil.Match(chunk)
+	if ok {
+		r.write(chunkDelta{delta, r.written.field})
+	}
+	return ok
+}
+
 func (r *reader) Read(chunk gjson.Result) (err error) {
+	var padding gjson.Result
+	r.writes, r.written, r.stencil = 0, chunkDelta{}, agents.Stencil{}
 	chunk.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "choices":
@@ -51,9 +73,14 @@ func (r *reader) Read(chunk gjson.Result) (err error) {
 			err = cmp.Or(err, failureIn(value.Get("error")))
 		case "error":
 			err = cmp.Or(err, failureIn(value))
+		case "obfuscation":
+			padding = value
 		}
 		return true
 	})
+	if r.writes == 1 && r.written.delta.Exists() {
+		r.stencil = agents.NewStencil(chunk, r.written.delta, padding)
+	}
 	return err
 }
 
@@ -113,24 +140,25 @@ func (r *reader) readDelta(delta gjson.Result) {
 				reasoning, reasoningField = value, key.Str
 			}
 		case "reasoning_details":
+			r.writes += len(value.Array())
 			r.thought.readDetails(value)
 		case "tool_calls":
 			calls = value
 		case "annotations":
 			for _, annotation := range value.Array() {
+				r.writes++
 				r.sources.Cite(annotation.Get("url_citation"))
 			}
 		}
 		return true
 	})
 	if reasoningField != "" {
-		r.thought.write(r.out, reasoningField, reasoning)
+		r.write(chunkDelta{reasoning, reasoningField})
 	}
 	if content.IsArray() {
 		r.readBlocks(content)
 	} else if content.Str != "" {
-		r.thought.end(r.out)
-		r.out.Text(r.text.Next(content))
+		r.write(chunkDelta{delta: content})
 	}
 	if calls.IsArray() {
 		for _, fragment := range calls.Array() {
@@ -139,11 +167,22 @@ func (r *reader) readDelta(delta gjson.Result) {
 	}
 }
 
+func (r *reader) write(p chunkDelta) {
+	r.writes, r.written = r.writes+1, p
+	if p.field != "" {
+		r.thought.write(r.out, p.field, p.delta)
+		return
+	}
+	r.thought.end(r.out)
+	r.out.Text(r.text.Next(p.delta))
+}
+
 // readBlocks reads content that is a list, as Mistral's is.
 func (r *reader) readBlocks(content gjson.Result) {
 	for _, block := range content.Array() {
-		for _, piece := range block.Get("thinking").Array() {
-			r.out.Reasoning(r.thought.deltas.Next(piece.Get("text")))
+		r.writes++
+		for _, thinking := range block.Get("thinking").Array() {
+			r.out.Reasoning(r.thought.deltas.Next(thinking.Get("text")))
 		}
 		r.out.Text(r.text.Next(block.Get("text")))
 	}
@@ -155,7 +194,9 @@ func (r *reader) readCall(fragment gjson.Result) {
 	if !fragment.IsObject() {
 		return
 	}
-	if r.thought.end(r.out); r.calls == nil {
+	r.writes++
+	r.thought.end(r.out)
+	if r.calls == nil {
 		r.calls, r.byIndex = map[string]*call{}, map[int64]*call{}
 	}
 	function, index := fragment.Get("function"), fragment.Get("index")
