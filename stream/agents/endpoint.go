@@ -94,17 +94,19 @@ func (u *Upstream) Post(ctx context.Context, req *stream.Request, body any, head
 			}
 		}
 	}
-	if r.http, err = u.endpoint.Client.Do(request); err != nil { //nolint:bodyclose // Response.Close does
+	answer, err := u.endpoint.Client.Do(request) //nolint:bodyclose // Response.Close does
+	if err != nil {
 		defer r.Close()
 		return nil, r.failure("The agent could not be reached", err)
 	}
-	if status := r.http.StatusCode; status < 200 || status > 299 {
+	r.begin(answer)
+	if status := answer.StatusCode; status < 200 || status > 299 {
 		defer r.Close()
 		detail, _ := io.ReadAll(io.LimitReader(r, 16<<10))
 		return nil, &stream.Failure{Reason: reasonForStatus(status), Cause: fmt.Errorf("status %d%s", status, errorCodes(string(detail)))}
 	}
 	// An HTTP/2 connection also carries other replies, whose first tokens must not wait.
-	if req.Pacer != nil && r.http.ProtoMajor == 1 {
+	if req.Pacer != nil && answer.ProtoMajor == 1 {
 		r.pacer = req.Pacer
 		pace(conn, req.Pacer)
 	}

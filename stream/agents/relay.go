@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/spool-chat/spool/internal/panics"
 	"github.com/spool-chat/spool/stream"
 )
 
@@ -30,7 +31,11 @@ type Skimmer interface {
 
 // Relay sends body as [Upstream.Post] does, and gives the response's events to reader.
 func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, headers map[string]string, reader Reader) error {
-	response, err := u.Post(ctx, req, body, headers)
+	var response *Response
+	err := onFreshStack(func() (err error) {
+		response, err = u.Post(ctx, req, body, headers)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -58,6 +63,18 @@ func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, hea
 	}
 	response.whole = true
 	return reader.End(response.done)
+}
+
+// onFreshStack calls f on a goroutine of its own, so that the caller does not keep the deep stack that f needs.
+func onFreshStack(f func() error) error {
+	done := make(chan error)
+	go func() {
+		var err error
+		defer func() { done <- err }()
+		defer panics.AsError(&err)
+		err = f()
+	}()
+	return <-done
 }
 
 // CutUnless returns [ErrCut] unless the reply is whole.

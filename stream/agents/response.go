@@ -38,7 +38,8 @@ var (
 // Response is an agent's answer, under the endpoint's timeouts.
 type Response struct {
 	endpoint *Endpoint
-	http     *http.Response
+	body     io.ReadCloser
+	isJSON   bool
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	// detach stops the caller's context from cancelling ctx.
@@ -79,14 +80,15 @@ func (r *Response) watch() {
 	}
 }
 
-// IsJSON reports whether the agent answered with one JSON value in place of a stream.
-func (r *Response) IsJSON() bool {
-	mediaType, _, _ := mime.ParseMediaType(r.http.Header.Get("Content-Type"))
-	return mediaType == "application/json"
+// begin takes from the agent's answer only what is needed, since the rest would be held for as long as the reply runs.
+func (r *Response) begin(answer *http.Response) {
+	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	r.body, r.isJSON = answer.Body, mediaType == "application/json"
+	answer.Header, answer.Request = nil, nil // the body points to the answer
 }
 
 func (r *Response) Read(p []byte) (int, error) {
-	n, err := r.http.Body.Read(p)
+	n, err := r.body.Read(p)
 	if n > 0 {
 		r.heard.Store(int64(time.Since(r.began)) + 1)
 	}
@@ -96,7 +98,7 @@ func (r *Response) Read(p []byte) (int, error) {
 // events yields the data of each event, and ends at "[DONE]". A response that is one JSON value is one event.
 // The end of the events does not show that the reply is whole; only the format's own last event does.
 func (r *Response) events(yield func(string, error) bool) {
-	if r.IsJSON() {
+	if r.isJSON {
 		data, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(r), 2*int64(r.endpoint.MaxEventBytes)))
 		yield(string(data), r.explain(err))
 		return
@@ -149,8 +151,8 @@ func (r *Response) Close() {
 	end := func() {
 		r.cancel(nil)
 		r.watchdog.Stop()
-		if r.http != nil {
-			_ = r.http.Body.Close()
+		if r.body != nil {
+			_ = r.body.Close()
 		}
 	}
 	if !r.detach() || !r.whole {
@@ -159,7 +161,7 @@ func (r *Response) Close() {
 	}
 	go func() {
 		defer time.AfterFunc(drainTimeout, func() { r.cancel(nil) }).Stop()
-		_, _ = io.CopyN(io.Discard, r.http.Body, 4096)
+		_, _ = io.CopyN(io.Discard, r.body, 4096)
 		end()
 	}()
 }

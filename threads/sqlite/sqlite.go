@@ -41,7 +41,8 @@ func (d *Driver) open(ctx context.Context, path string) (err error) {
 	if d.writer, err = openWriter(ctx, path); err != nil {
 		return err
 	}
-	if d.readers, err = sqlitedb.Open(path, busyTimeout); err != nil {
+	// Every write empties the readers' caches, so larger ones would only hold memory.
+	if d.readers, err = sqlitedb.Open(path, busyTimeout, "cache_size(-256)"); err != nil {
 		return err
 	}
 	d.readers.SetMaxOpenConns(max(runtime.GOMAXPROCS(0), 4))

@@ -38,8 +38,7 @@ type request struct {
 
 func openWriter(ctx context.Context, path string) (*writer, error) {
 	// secure_delete overwrites what is erased, which SQLite would otherwise leave in free pages.
-	db, err := sqlitedb.Open(path, busyTimeout, "secure_delete(on)",
-		"cache_size(-8192)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
+	db, err := sqlitedb.Open(path, busyTimeout, "secure_delete(on)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return nil, err
 	}
