@@ -171,27 +171,20 @@ func (s *socket) flush(scratch *edge.Scratch) {
 	if subscription == nil || s.ended.Load() {
 		return
 	}
-	ctx := context.Background()
-	scratch.Events = subscription.Take(ctx, scratch.Events)
-	err := s.conn.gather(&scratch.Frames, func() error {
-		for i := range scratch.Events {
-			scratch.Message = scratch.Events[i].AppendJSON(scratch.Message[:0])
-			if err := s.ws.Write(ctx, websocket.MessageText, scratch.Message); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		s.gateway.edge.NoteWrite(err)
-		s.abort()
+	scratch.Events, scratch.Frames = subscription.Take(context.Background(), scratch.Events), scratch.Frames[:0]
+	for i := range scratch.Events {
+		scratch.Message = scratch.Events[i].AppendJSON(scratch.Message[:0])
+		scratch.Frames = appendFrame(scratch.Frames, scratch.Message)
 	}
+	s.write(scratch.Frames)
 }
 
 // send writes one message. The caller holds s.writing.
-func (s *socket) send(message []byte) {
-	ctx := context.Background()
-	if s.conn.gather(new([]byte), func() error { return s.ws.Write(ctx, websocket.MessageText, message) }) != nil {
+func (s *socket) send(message []byte) { s.write(appendFrame(nil, message)) }
+
+func (s *socket) write(frames []byte) {
+	if _, err := s.conn.Write(frames); err != nil {
+		s.gateway.edge.NoteWrite(err)
 		s.abort()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -27,6 +28,12 @@ func serveDemo(t testing.TB) string {
 
 func serveDemoWith(t testing.TB, options gateway.Options) string {
 	t.Helper()
+	_, url := startDemo(t, options)
+	return url
+}
+
+func startDemo(t testing.TB, options gateway.Options) (*gateway.Gateway, string) {
+	t.Helper()
 	driver, quiet := memory.New(), slog.New(slog.DiscardHandler)
 	node, err := stream.New(t.Context(), stream.Options{
 		Store: threads.New(driver, threads.Options{Attachments: driver}), Journal: stream.NewMemoryJournal(),
@@ -42,7 +49,7 @@ func serveDemoWith(t testing.TB, options gateway.Options) string {
 		spool.Close()
 		server.Close()
 	})
-	return server.URL
+	return spool, server.URL
 }
 
 func TestGatewayNeedsAnAuthoriserOrAnOpenMode(t *testing.T) {
@@ -88,4 +95,15 @@ func FuzzSocketMessages(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A frame states its length in one of three ways.
+func TestMessagesOfEachFrameSize(t *testing.T) {
+	socket := h.Client{T: t, URL: serveDemo(t)}.Dial()
+	const bare = len(`{"type":"ack","request_id":""}`)
+	for _, size := range []int{125, 126, 127, 65535, 65536, 65537} {
+		id := strings.Repeat("x", size-bare)
+		h.Must(t, socket.Write("ping", h.Object{"request_id": id}))
+		h.Equal(t, "the answer", socket.Next().Raw, `{"type":"ack","request_id":"`+id+`"}`)
+	}
 }

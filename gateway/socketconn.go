@@ -3,6 +3,8 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
+	"math"
 	"net"
 	"net/http"
 	"sync"
@@ -11,42 +13,49 @@ import (
 	"github.com/spool-chat/spool/gateway/internal/edge"
 )
 
-// The library reads and writes large messages past these buffers, so they need only hold a frame's header.
-const socketReadBuffer, socketWriteBuffer = 256, 32
+const (
+	// The library reads large messages past its buffer.
+	socketReadBuffer = 256
+	// socketWriteBuffer holds the largest control frame, so that the library writes each in one piece.
+	socketWriteBuffer = 128
 
-// socketConn lies under a WebSocket. It gives writes their deadline, and can gather many messages into one write.
+	// The first byte of a whole frame of each kind.
+	textFrame, closeFrame = 0x81, 0x88
+)
+
+// socketConn lies under a WebSocket. The library writes control frames to it, and the socket its messages:
+// the library would make a system call for each, and take two locks that cost a tenth of one.
 type socketConn struct {
 	net.Conn
 	timeout time.Duration
 
 	mu       sync.Mutex
 	deadline edge.Deadline
-	gathered *[]byte
+	closing  bool
 }
 
-func (c *socketConn) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.gathered != nil {
-		*c.gathered = append(*c.gathered, p...)
-		return len(p), nil
+// appendFrame appends a text message as a server sends it, which is unmasked.
+func appendFrame(b, message []byte) []byte {
+	switch size := len(message); {
+	case size < 126:
+		b = append(b, textFrame, byte(size))
+	case size <= math.MaxUint16:
+		b = binary.BigEndian.AppendUint16(append(b, textFrame, 126), uint16(size))
+	default:
+		b = binary.BigEndian.AppendUint64(append(b, textFrame, 127), uint64(size))
 	}
-	return len(p), c.deadline.Write(p, c.timeout, c.SetWriteDeadline, c.Conn.Write)
+	return append(b, message...)
 }
 
-// gather holds back in buffer what is written during f, pongs included, and then writes it at once.
-func (c *socketConn) gather(buffer *[]byte, f func() error) error {
-	c.mu.Lock()
-	*buffer, c.gathered = (*buffer)[:0], buffer
-	c.mu.Unlock()
-	err := f()
+// Write takes whole frames. It drops the messages that would follow a close frame, which the protocol forbids.
+func (c *socketConn) Write(frames []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.gathered = nil
-	if err != nil {
-		return err
+	if len(frames) == 0 || c.closing && frames[0] == textFrame {
+		return len(frames), nil
 	}
-	return c.deadline.Write(*buffer, c.timeout, c.SetWriteDeadline, c.Conn.Write)
+	c.closing = c.closing || frames[0] == closeFrame
+	return len(frames), c.deadline.Write(frames, c.timeout, c.SetWriteDeadline, c.Conn.Write)
 }
 
 // hijacker gives the library a socketConn, and lets net/http's larger buffers go.

@@ -199,7 +199,7 @@ func TestCommitsFollowTimeAndNotTokens(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		before := b.syncs.Load()
 		time.Sleep(600 * time.Millisecond)
-		if commits := b.syncs.Load() - before; commits < 15 || commits > 25 {
+		if commits := b.syncs.Load() - before; commits < 13 || commits > 15 {
 			b.Errorf("%d commits in 600 ms", commits)
 		}
 		time.Sleep(300 * time.Millisecond)

@@ -20,7 +20,7 @@ type Options struct {
 	Agents []AgentSpec
 	Naming Naming
 	Limits Limits
-	// CommitSpacing is the longest that a busy node holds a token back to commit it with others. The default is 40 ms.
+	// CommitSpacing is the longest that a busy node holds a token back to commit it with others. The default is 43 ms.
 	CommitSpacing time.Duration
 	// Lease is how long a node may be silent before others settle its replies. The default is 5 s.
 	Lease time.Duration
@@ -90,7 +90,7 @@ func (o *Options) complete() error {
 	l.Subscriptions = cmp.Or(l.Subscriptions, 1000)
 	l.User = Quota{cmp.Or(l.User.SendsPerMinute, 300), cmp.Or(l.User.SearchesPerMinute, 600), cmp.Or(l.User.RunningReplies, 32)}
 	l.Key = Quota{cmp.Or(l.Key.SendsPerMinute, 600_000), cmp.Or(l.Key.SearchesPerMinute, 600_000), cmp.Or(l.Key.RunningReplies, 10_000)}
-	o.CommitSpacing = cmp.Or(o.CommitSpacing, 40*time.Millisecond)
+	o.CommitSpacing = cmp.Or(o.CommitSpacing, 43*time.Millisecond)
 	o.Lease = cmp.Or(o.Lease, 5*time.Second)
 	o.OutageLimit = cmp.Or(o.OutageLimit, 30*time.Second)
 	o.Observer = cmp.Or(o.Observer, Observer(unobserved{}))

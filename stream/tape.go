@@ -21,7 +21,10 @@ func (t *tape) add(r Record) {
 // records yields each record from the byte at offset on.
 func (t *tape) records(offset int) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		for f := (fields{rest: t.packed[offset:]}); len(f.rest) > 0 && yield(f.record()); {
+		for f := (fields{rest: t.packed[offset:]}); len(f.rest) > 0; {
+			if !yield(f.record()) {
+				return
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
@@ -76,18 +77,20 @@ func (c *Call) Stream(source Source, encoder Encoder, opening []byte) error {
 		ctx: ctx, done: make(chan struct{}),
 	}
 	s.Outlet = c.Couriers.Outlet(s.flush)
-	s.heartbeat = time.AfterFunc(time.Hour, s.beat)
-	s.heartbeat.Reset(c.Heartbeat)
+	s.heartbeat = time.AfterFunc(math.MaxInt64, s.beat) // serve sets it going
 	s.deliver(&Scratch{Message: opening})
-	if detaching && !s.ended && c.detach(s, cancel) {
-		return nil
+	switch {
+	case s.ended:
+		cancel()
+	case !detaching || !c.detach(s, cancel):
+		s.serve(cancel)
 	}
-	s.serve(cancel)
 	return nil
 }
 
 // serve leaves the stream to the couriers, and returns when they have finished with it.
 func (s *eventStream) serve(cancel func()) {
+	s.heartbeat.Reset(s.edge.Heartbeat)
 	s.source.OnReady(s.Wake)
 	context.AfterFunc(s.ctx, s.Wake)
 	s.body.wait()
