@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -47,22 +49,20 @@ func (c *Config) checkJWKS(ctx context.Context, _ *slog.Logger) error {
 	return nil
 }
 
-// generationRoute is what a model API's URL may have after its base.
-var generationRoute = regexp.MustCompile(`/(chat/completions|responses|messages)$`)
+var (
+	// generationRoute is what a model API's URL may have after its base.
+	generationRoute = regexp.MustCompile(`/(chat/completions|responses|messages)$`)
+	underV1         = regexp.MustCompile(`/v1\b`)
+)
 
-// probe asks only what cannot start a reply. Its errors begin with the key at fault.
-func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
-	spec, err := a.spec(0)
-	kind := a.kind()
-	if err != nil || kind == "demo" {
-		return err
-	}
+// address returns the agent's URL, and the headers that it is called with.
+func (a Agent) address() (*url.URL, http.Header, error) {
 	target, err := url.Parse(strings.TrimSpace(a.URL))
 	if err != nil {
-		return errors.New("url: it is malformed")
+		return nil, nil, errors.New("it is malformed")
 	}
 	header := http.Header{}
-	if key := strings.TrimSpace(a.APIKey); kind == "anthropic" {
+	if key := strings.TrimSpace(a.APIKey); a.kind() == "anthropic" {
 		header = http.Header{"X-Api-Key": {key}, "Anthropic-Version": {"2023-06-01"}}
 	} else if key != "" {
 		header.Set("Authorization", "Bearer "+key)
@@ -70,9 +70,43 @@ func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
 	for name, value := range a.Headers {
 		header.Set(name, value)
 	}
+	return target, header, nil
+}
+
+// get asks a model API for a path under its base.
+func (a Agent) get(ctx context.Context, path string) (status int, answer gjson.Result, err error) {
+	base, header, err := a.address()
+	if err != nil {
+		return 0, answer, err
+	}
+	base.Path = cmp.Or(generationRoute.ReplaceAllString(base.Path, ""), "/")
+	status, body, err := fetch(ctx, http.MethodGet, base.JoinPath(path), header, false)
+	return status, gjson.ParseBytes(body), err
+}
+
+// FirstModel returns the first model that the agent's server lists.
+func (a Agent) FirstModel(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	status, answer, err := a.get(ctx, "models")
+	if id := answer.Get("data.0.id").Str; id != "" || err != nil {
+		return id, err
+	}
+	return "", fmt.Errorf("its answer, with status %d, lists none", status)
+}
+
+// probe asks only what cannot start a reply. Its errors begin with the key at fault.
+func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
+	spec, err := a.spec(0)
+	if err != nil || a.kind() == "demo" {
+		return err
+	}
 	if spec.ModelAPI {
-		target.Path = generationRoute.ReplaceAllString(target.Path, "")
-		return a.probeModels(ctx, log, target, header)
+		return a.probeModels(ctx, log)
+	}
+	target, header, err := a.address()
+	if err != nil {
+		return fmt.Errorf("url: %w", err)
 	}
 	status, _, err := fetch(ctx, http.MethodOptions, target, header, false)
 	if status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented {
@@ -81,15 +115,10 @@ func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
 	return a.judge(log, "OPTIONS", status, err)
 }
 
-func (a Agent) probeModels(ctx context.Context, log *slog.Logger, base *url.URL, header http.Header) error {
-	list := func(path string) (int, gjson.Result, error) {
-		target, _ := url.Parse(base.JoinPath(path).String()) // a base with no path would give one with no leading slash
-		status, body, err := fetch(ctx, http.MethodGet, target, header, false)
-		return status, gjson.ParseBytes(body), err
-	}
-	status, answer, err := list("models")
-	if err == nil && !answer.Get("data").IsArray() && !strings.HasSuffix(strings.TrimRight(base.Path, "/"), "/v1") {
-		if _, other, _ := list("v1/models"); other.Get("data").IsArray() {
+func (a Agent) probeModels(ctx context.Context, log *slog.Logger) error {
+	status, answer, err := a.get(ctx, "models")
+	if err == nil && !answer.Get("data").IsArray() && !underV1.MatchString(a.URL) {
+		if _, other, _ := a.get(ctx, "v1/models"); other.Get("data").IsArray() {
 			return errors.New("url: the API is under /v1; add that to the end")
 		}
 	}

@@ -5,11 +5,13 @@
 package threads
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/spool-chat/spool/auth"
@@ -44,6 +46,7 @@ type Store struct {
 	locks   threadLocks
 
 	watchers watchers
+	secret   atomic.Pointer[[]byte]
 }
 
 // New returns a Store on driver, which the caller closes when it has finished with the Store.
@@ -118,6 +121,17 @@ var secretAddress = Address{"meta", "secret"}
 // Secret returns 32 random bytes that are the same for everyone who shares the data.
 // They are stored like any content, so this is also where a wrong encryption key first shows.
 func (s *Store) Secret(ctx context.Context) ([]byte, error) {
+	if s.secret.Load() == nil {
+		secret, err := s.renewSecret(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.secret.Store(&secret)
+	}
+	return bytes.Clone(*s.secret.Load()), nil
+}
+
+func (s *Store) renewSecret(ctx context.Context) ([]byte, error) {
 	for {
 		item, err := s.records.item(ctx, secretAddress)
 		if err != nil {

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/spool-chat/spool/config"
-	"github.com/spool-chat/spool/stream/agents"
-	"github.com/spool-chat/spool/stream/agents/openai"
 )
 
 func serve(in *invocation) func(context.Context) error {
@@ -33,7 +31,7 @@ func serve(in *invocation) func(context.Context) error {
 			return fmt.Errorf("--model needs --agent-url; %w", errUsage)
 		}
 		if agent.URL != "" && agent.Model == "" {
-			if agent.Model, err = openai.FirstModel(ctx, agents.Endpoint{URL: agent.URL, APIKey: agent.APIKey}); err != nil {
+			if agent.Model, err = agent.FirstModel(ctx); err != nil {
 				log.Warn("the server did not list its models, so none will be named; if it needs one, give --model", "error", err)
 			} else {
 				log.Info("using the first model that the server lists; to choose, give --model", "model", agent.Model)
