@@ -108,6 +108,8 @@ type request struct {
 	body                      []byte
 	// firstEvent stops at the first event of a stream that stays open.
 	firstEvent bool
+	// overSocket sends the body of a chat on a new WebSocket.
+	overSocket bool
 	check      func(body []byte) error
 }
 
@@ -122,6 +124,9 @@ func (s *site) do(ctx context.Context, r request) ([]byte, error) {
 func (s *site) fetch(ctx context.Context, r request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	if r.overSocket {
+		return load.ChatOverSocket(ctx, s.spool.Address, s.token, string(r.body))
+	}
 	header := http.Header{"Content-Type": {cmp.Or(r.contentType, "application/json")}, "Accept": {"text/event-stream, application/json"}}
 	body, err := rig.Open(ctx, r.method, "http://"+s.spool.Address+r.path, s.token, header, bytes.NewReader(r.body))
 	if err != nil {

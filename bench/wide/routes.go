@@ -42,7 +42,7 @@ func routes() []route {
 		return simply(func(s *site) request { return s.get(path, texts...) })
 	}
 	search := get("/api/v1/search?q=needle", `"snippet"`)
-	return []route{
+	all := []route{
 		{name: "start-up", samples: 3},
 		{name: "page-oldest", prepare: get("/api/v1/threads/{long}?limit=50", "topic")},
 		{name: "page-newest", growsWith: with(replyTokens), prepare: get("/api/v1/threads/{long}?recent_first=true", token)},
@@ -51,8 +51,14 @@ func routes() []route {
 		{name: "snapshot", growsWith: with(replyTokens), prepare: get("/api/v1/threads/{long}/events?", `"snapshot"`, token)},
 		{name: "feed", prepare: get("/api/v1/events?", `"reset"`)},
 		{name: "last-turns", growsWith: with(replyTokens), prepare: get("/v1/threads/{long}?last_n_turns=10", `"doc_id"`)},
+		{name: "document", growsWith: with(replyTokens), prepare: document("?")},
+		{name: "document-download", growsWith: with(replyTokens), prepare: document("/download?")},
+		{name: "ai-sdk-resume", prepare: get("/api/v1/ai-sdk/chat/{long}/stream?")},
+		{name: "stop", prepare: post("/api/v1/threads/{long}/stop?", `"stopped"`)},
+		{name: "ticket", prepare: post("/api/v1/tickets?", `"ticket"`)},
 		{name: "search-first", growsWith: with(replyTokens, threadTurns, userThreads), samples: 1, prepare: search},
 		{name: "search", growsWith: with(threadTurns, userThreads), prepare: search},
+		{name: "turns-search", growsWith: with(threadTurns, userThreads), prepare: get("/v1/search?q=needle", `"passage"`)},
 		{name: "context", growsWith: with(replyTokens, threadTurns), prepare: get("/v1/threads/{long}/context?q=needle", "needle")},
 		{name: "ai-sdk-history", growsWith: with(replyTokens, threadTurns), prepare: simply((*site).aiSDKHistory)},
 		{name: "ag-ui-history", growsWith: with(replyTokens, threadTurns), prepare: simply((*site).aguiHistory)},
@@ -60,11 +66,36 @@ func routes() []route {
 		{name: "attachment-up", growsWith: with(fileBytes), prepare: simply(func(s *site) request { return s.upload(s.newID()) })},
 		{name: "send-new", growsWith: with(replyTokens), prepare: simply(func(s *site) request { return s.chat(load.SpoolSSE, s.newID()) })},
 		{name: "send", growsWith: with(replyTokens), prepare: simply(func(s *site) request { return s.chat(load.SpoolSSE, s.long(0)) })},
+		{name: "socket-send", growsWith: with(replyTokens), prepare: simply(func(s *site) request { return s.chat(load.SpoolSocket, s.long(0)) })},
 		{name: "ai-sdk-send", growsWith: with(replyTokens, threadTurns), prepare: aiSDKSend},
 		{name: "ag-ui-send", growsWith: with(replyTokens, threadTurns), prepare: aguiSend},
 		{name: "append", prepare: simply((*site).appendText)},
 		{name: "rename", prepare: simply((*site).rename)},
 		{name: "delete", growsWith: with(replyTokens, threadTurns, fileBytes), samples: victims, prepare: simply((*site).delete)},
+	}
+	for _, kind := range load.AgentKinds()[1:] {
+		all = append(all, route{name: "send-to-" + kind, growsWith: with(replyTokens), prepare: simply(func(s *site) request {
+			r := s.chat(load.SpoolSSE, s.long(0))
+			r.body = append(fmt.Appendf(nil, `{"agent":%q,`, kind), r.body[1:]...)
+			return r
+		})})
+	}
+	return all
+}
+
+func post(path string, texts ...string) func(context.Context, *site) (request, error) {
+	return simply(func(s *site) request {
+		r := s.get(path, texts...)
+		r.method = http.MethodPost
+		return r
+	})
+}
+
+// document asks for the newest turn of the long thread by its id.
+func document(suffix string) func(context.Context, *site) (request, error) {
+	return func(ctx context.Context, s *site) (request, error) {
+		turns, err := s.do(ctx, s.get("/v1/threads/{long}?last_n_turns=1", `"doc_id"`))
+		return s.get("/v1/documents/" + gjson.GetBytes(turns, "documents.0.doc_id").Str + suffix), err
 	}
 }
 
@@ -77,7 +108,7 @@ func (s *site) get(path string, texts ...string) request {
 func (s *site) chat(protocol load.Protocol, thread string) request {
 	script := load.Script{Tokens: s.size[replyTokens]}
 	path, body := protocol.ChatRequest(s.user, thread, s.newID(), script.Prompt())
-	return request{method: http.MethodPost, path: path, body: []byte(body), check: script.Check}
+	return request{method: http.MethodPost, path: path, body: []byte(body), overSocket: protocol == load.SpoolSocket, check: script.Check}
 }
 
 func (s *site) aiSDKHistory() request { return s.get("/api/v1/ai-sdk/chat/{long}/messages?", "~0:") }

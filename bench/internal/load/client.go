@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -146,4 +147,20 @@ func (c *Client) Chat(ctx context.Context, script Script) error {
 	}
 	_, err := c.ReadToEnd(script)
 	return err
+}
+
+// ChatOverSocket sends the body of a chat request to Spool on a new WebSocket, and returns the messages up to the reply's end.
+func ChatOverSocket(ctx context.Context, address, token, body string) (messages []byte, err error) {
+	c := NewClient(SpoolSocket, address, "")
+	if err := c.Connect(ctx); err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	socket := c.conn.(*socketConn)
+	err = cmp.Or(socket.send(fmt.Sprintf(`{"type":"auth","token":%q}`, token)), socket.send(SpoolSocket.chatCommand(body)))
+	for err == nil && !c.ended() {
+		c.last, err = socket.next()
+		messages = append(append(messages, c.last...), '\n')
+	}
+	return messages, err
 }

@@ -92,11 +92,17 @@ func OnRedis(redis *Process) []string {
 	return []string{"SPOOL_THREAD__TYPE=redis", "SPOOL_THREAD__REDIS__URL=redis://" + redis.Address}
 }
 
-// Spool starts Spool with an agent of the given kind. Its settings are the defaults, but for those in
-// the YAML of config and in variables, which are SPOOL_… assignments.
+// Spool starts Spool with a default agent of the given kind, and one named for each kind. Its settings are the
+// defaults, but for those in the YAML of config and in variables, which are SPOOL_… assignments.
 func (r *Rig) Spool(kind, config string, variables ...string) (*Process, error) {
 	path := filepath.Join(r.Dir, "config.yaml")
-	config = fmt.Sprintf("agents: [{type: %s, url: %q, model: bench}]\n%s", kind, r.agentURL(kind), config)
+	agent := func(name, kind string) string {
+		return fmt.Sprintf("- {name: %s, type: %s, url: %q, model: bench}\n", name, kind, r.agentURL(kind))
+	}
+	config += "\nagents:\n" + agent("default", kind)
+	for _, kind := range load.AgentKinds() {
+		config += agent(kind, kind)
+	}
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
