@@ -136,8 +136,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.handler.
 // Connections returns the number of open streams and WebSockets.
 func (g *Gateway) Connections() int { return g.edge.Gate.Connections() }
 
-// Close tells every stream and WebSocket to reconnect elsewhere, and waits for them, since
-// [http.Server.Shutdown] knows nothing of most. Call it after [stream.Node.Shutdown], so that readers see their replies end.
+// Close tells every stream and WebSocket to reconnect elsewhere, and waits for those whose clients are reading,
+// since [http.Server.Shutdown] knows nothing of most. Call it after [stream.Node.Shutdown], so that readers see their replies end.
 func (g *Gateway) Close() {
 	g.close()
 	var closing sync.WaitGroup
@@ -154,6 +154,6 @@ func (g *Gateway) Close() {
 	closing.Wait()
 	select {
 	case <-g.edge.Gate.Emptied():
-	case <-time.After(edge.ReconnectSpread): // the rest have stopped reading
+	case <-time.After(edge.ReconnectSpread): // the rest end at their write timeout
 	}
 }

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func serveDemoWith(t testing.TB, options gateway.Options) string {
 	return url
 }
 
-func startDemo(t testing.TB, options gateway.Options) (*gateway.Gateway, string) {
+func startDemo(t testing.TB, options gateway.Options, wrappers ...func(http.ResponseWriter) http.ResponseWriter) (*gateway.Gateway, string) {
 	t.Helper()
 	driver, quiet := memory.New(), slog.New(slog.DiscardHandler)
 	node, err := stream.New(t.Context(), stream.Options{
@@ -43,7 +44,12 @@ func startDemo(t testing.TB, options gateway.Options) (*gateway.Gateway, string)
 	options.Node, options.Logger = node, quiet
 	spool, err := gateway.New(t.Context(), options)
 	h.Must(t, err)
-	server := httptest.NewServer(spool)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, wrap := range wrappers {
+			w = wrap(w)
+		}
+		spool.ServeHTTP(w, r)
+	}))
 	t.Cleanup(func() {
 		h.Must(t, node.Shutdown(context.Background())) // the test's context has ended
 		spool.Close()

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -89,4 +90,36 @@ func TestStreamsBeatUntilTheyAreToldToMove(t *testing.T) {
 		h.Must(t, err)
 		h.Equal(t, "the client was told", strings.Contains(string(rest), `"code":"shutting_down"`), true)
 	})
+}
+
+// brittle is middleware that hides the connection, and panics when it has been flushed often enough.
+type brittle struct {
+	http.ResponseWriter
+	flushes int
+}
+
+func (b *brittle) Flush() {
+	b.ResponseWriter.(http.Flusher).Flush()
+	if b.flushes--; b.flushes == 0 {
+		panic("middleware")
+	}
+}
+
+func TestStreamsBehindMiddleware(t *testing.T) {
+	for name, c := range map[string]struct {
+		flushes   int
+		heartbeat time.Duration
+	}{"that panics at once": {1, time.Hour}, "that panics later": {3, time.Millisecond}, "when the client leaves": {-1, time.Hour}} {
+		t.Run(name, func(t *testing.T) {
+			options := gateway.Options{Open: gateway.OpenLocally, DetachStreams: true, Heartbeat: c.heartbeat}
+			spool, url := startDemo(t, options, func(w http.ResponseWriter) http.ResponseWriter { return &brittle{w, c.flushes} })
+			response, conn := request(t, h.Client{URL: url}, http.MethodGet, feedPath, plainRequest) //nolint:bodyclose // its connection is closed
+			if c.flushes < 0 {
+				h.Must(t, conn.Close())
+			} else if _, err := io.ReadAll(response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+				t.Errorf("the body ended with %v", err)
+			}
+			h.Eventually(t, "the stream is no longer counted", func() bool { return spool.Connections() == 0 })
+		})
+	}
 }

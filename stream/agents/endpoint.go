@@ -71,18 +71,15 @@ func (u *Upstream) Post(ctx context.Context, req *stream.Request, body any, head
 	}
 	r := newResponse(ctx, &u.endpoint)
 	var conn net.Conn
-	unsent := bytes.NewReader(data)
-	traced := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{
-		GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn },
-		// net/http holds on to the request for as long as the reply runs, and it has the whole history.
-		WroteRequest: func(httptrace.WroteRequestInfo) { unsent.Reset(nil) },
-	})
-	request, err := http.NewRequestWithContext(traced, http.MethodPost, u.url, unsent)
+	traced := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn }})
+	// A MultiReader lets go of the history once it has been sent. Nor can net/http rewind it to send the
+	// request again, as it otherwise would if an Idempotency-Key header were configured.
+	request, err := http.NewRequestWithContext(traced, http.MethodPost, u.url, io.MultiReader(bytes.NewReader(data)))
 	if err != nil {
 		r.Close()
 		return nil, err
 	}
-	request.GetBody = nil // with it, a configured Idempotency-Key header would let net/http send the request again
+	request.ContentLength = int64(len(data))
 	fixed := map[string]string{
 		"Content-Type": "application/json", "Accept": "text/event-stream", "User-Agent": "spool",
 		"X-Spool-User": url.PathEscape(req.User), "X-Spool-Tenant": url.PathEscape(req.Tenant),

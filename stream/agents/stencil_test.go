@@ -22,6 +22,7 @@ var chunkShapes = []string{
 	`{"choices":[{"delta":{"reasoning_content":%s,"content":%s}}]}`,
 	`{"choices":[{"delta":{"content":%s,"refusal":%s}}]}`,
 	`{"choices":[{"delta":{"content":%s}},{"delta":{"content":%s}}]}`,
+	`{"choices":[{"message":{"content":%s}}],"id":%s}`,
 	`{"choices":[{"index":1,"delta":{"content":%s}},{"message":{"content":%s}}]}`,
 	`{"choices":[{"delta":{"content":%s,"tool_calls":[{"id":"c","function":{"name":"f","arguments":%s}}]}}]}`,
 	`{"choices":[{"delta":{"reasoning":%s,"reasoning_details":[{"type":"t","text":%s,"signature":"s"}]}}]}`,
@@ -49,7 +50,7 @@ func TestSkimmedChunksReadAsParsedOnes(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		var chunks []string
-		shape, other := chunkShapes[0], values[0]
+		shape, other := chunkShapes[r.IntN(len(chunkShapes))], values[0]
 		for range 12 {
 			if r.IntN(4) == 0 {
 				shape = chunkShapes[r.IntN(len(chunkShapes))]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -51,9 +52,9 @@ type eventStream struct {
 
 	heartbeat *time.Timer
 	beatDue   atomic.Bool
-	// ended is used by flushes alone, and done is closed when it is set.
-	ended bool
-	done  chan struct{}
+	// done is closed when ended is set. broken says that a panic was the cause.
+	ended, broken bool
+	done          chan struct{}
 }
 
 // Stream answers with server-sent events, beginning with the frames in opening, until the last event,
@@ -67,7 +68,7 @@ func (c *Call) Stream(source Source, encoder Encoder, opening []byte) error {
 	parent, detaching := c.Context(), c.canDetach()
 	if detaching {
 		header.Set("Connection", "close")
-		parent = context.Background()
+		parent = context.Background() // the request's ends when the handler returns
 	}
 	c.started = true
 
@@ -79,20 +80,24 @@ func (c *Call) Stream(source Source, encoder Encoder, opening []byte) error {
 	s.Outlet = c.Couriers.Outlet(s.flush)
 	s.heartbeat = time.AfterFunc(math.MaxInt64, s.beat) // serve sets it going
 	s.deliver(&Scratch{Message: opening})
-	switch {
-	case s.ended:
-		cancel()
-	case !detaching || !c.detach(s, cancel):
-		s.serve(cancel)
+	if !s.ended && detaching && c.detach(s, cancel) {
+		return nil
+	}
+	defer context.AfterFunc(c.Context(), cancel)()
+	s.serve(cancel)
+	if s.broken {
+		panic(http.ErrAbortHandler) // so that the client cannot take part of the body for all of it
 	}
 	return nil
 }
 
 // serve leaves the stream to the couriers, and returns when they have finished with it.
 func (s *eventStream) serve(cancel func()) {
-	s.heartbeat.Reset(s.edge.Heartbeat)
-	s.source.OnReady(s.Wake)
-	context.AfterFunc(s.ctx, s.Wake)
+	if !s.ended {
+		s.heartbeat.Reset(s.edge.Heartbeat)
+		s.source.OnReady(s.Wake)
+		context.AfterFunc(s.ctx, s.Wake)
+	}
 	s.body.wait()
 	cancel()
 	<-s.done
@@ -112,14 +117,11 @@ func (s *eventStream) flush(scratch *Scratch) {
 
 // deliver sends what the scratch's Message holds, and then whatever is due.
 func (s *eventStream) deliver(scratch *Scratch) {
-	last, err := s.encode(scratch)
-	if err != nil {
+	if err := s.send(scratch); err != nil {
 		s.edge.Log.Error("a stream failed", "request_id", s.id, "error", err)
-	} else {
-		err = s.body.write(scratch, last)
+		s.ended, s.broken = true, true
 	}
-	if s.ended = last || err != nil; s.ended {
-		s.edge.NoteWrite(err)
+	if s.ended {
 		s.heartbeat.Stop()
 		s.source.Close()
 		s.body.close()
@@ -127,8 +129,17 @@ func (s *eventStream) deliver(scratch *Scratch) {
 	}
 }
 
-func (s *eventStream) encode(scratch *Scratch) (last bool, err error) {
-	defer panics.AsError(&err)
+// send returns a panic as its error. It runs an embedder's store and middleware, with no net/http above it to recover.
+func (s *eventStream) send(scratch *Scratch) (panicked error) {
+	defer panics.AsError(&panicked)
+	last := s.encode(scratch)
+	err := s.body.write(scratch, last)
+	s.edge.NoteWrite(err)
+	s.ended = last || err != nil
+	return nil
+}
+
+func (s *eventStream) encode(scratch *Scratch) (last bool) {
 	b, ending := scratch.Message, context.Cause(s.ctx)
 	if ending != ErrExpired { //nolint:errorlint // it is this very cause or not
 		scratch.Events = s.source.Take(s.ctx, scratch.Events)
@@ -145,7 +156,7 @@ func (s *eventStream) encode(scratch *Scratch) (last bool, err error) {
 		s.heartbeat.Reset(s.edge.Heartbeat)
 	}
 	scratch.Message = b
-	return last, nil
+	return last
 }
 
 // appendRetry spreads the reconnections of native EventSources.

@@ -116,6 +116,7 @@ func (r *reader) readChoice(choice gjson.Result) (err error) {
 	// A server that streams may repeat the whole message beside its last delta.
 	if !delta.IsObject() && !r.streamed {
 		delta = message
+		r.writes++ // another like it would be a repeat
 	}
 	r.streamed = r.streamed || delta.IsObject()
 	r.readDelta(delta)
