@@ -48,8 +48,10 @@ func (t *tape) keep(n int) (dropped int) {
 	for ; t.count > n; t.count-- {
 		f.record()
 	}
-	if dropped = len(t.packed) - len(f.rest); dropped > 0 {
-		t.packed = bytes.Clone(f.rest)
+	dropped, t.packed = len(t.packed)-len(f.rest), f.rest
+	// A small cut is freed when the tape next grows. Copying for each would cost the whole tape for every message.
+	if dropped > len(t.packed) {
+		t.packed = bytes.Clone(t.packed)
 	}
 	return dropped
 }
