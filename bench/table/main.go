@@ -34,7 +34,7 @@ func main() {
 	b.tools.Flags()
 	b.profiler.Flags()
 	flag.IntVar(&b.rounds, "rounds", 3, "the `number` of runs that each figure is the median of")
-	flag.DurationVar(&b.duration, "duration", 4*time.Second, "the length of a reply at 50 tokens/s; other replies scale with it")
+	flag.DurationVar(&b.duration, "duration", 8*time.Second, "the length of a reply at 50 tokens/s; other replies scale with it")
 	patterns := flag.String("rows", "*", "the rows to run: a `list` of names, with commas, in which * matches anything")
 	list := flag.Bool("list", false, "name the rows and run nothing")
 	flag.Parse()
