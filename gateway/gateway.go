@@ -44,8 +44,8 @@ type Options struct {
 	Prefix string
 	// AlwaysStream answers a chat with SSE whatever its Accept header says.
 	AlwaysStream bool
-	// DetachStreams has an SSE stream on unencrypted HTTP/1.1 take over its connection, as a WebSocket does, which cuts
-	// its memory to a third. The handler then returns early, so leave this off behind middleware that wraps responses.
+	// DetachStreams has an SSE stream on unencrypted HTTP/1.1 take over its connection, as a WebSocket does, which frees
+	// most of its memory. The handler then returns early, so leave this off behind middleware that wraps responses.
 	DetachStreams bool
 	// Heartbeat is how often a connection is written to, so that proxies keep it open. The default is 15 s.
 	Heartbeat time.Duration
@@ -140,6 +140,7 @@ func (g *Gateway) Connections() int { return g.edge.Gate.Connections() }
 // since [http.Server.Shutdown] knows nothing of most. Call it after [stream.Node.Shutdown], so that readers see their replies end.
 func (g *Gateway) Close() {
 	g.close()
+	began := time.Now()
 	var closing sync.WaitGroup
 	sockets := g.sockets.drain()
 	// Closing them over a while spreads their reconnections, whatever the clients do.
@@ -152,8 +153,8 @@ func (g *Gateway) Close() {
 	}
 	g.index.Close()
 	closing.Wait()
-	select {
-	case <-g.edge.Gate.Emptied():
-	case <-time.After(edge.ReconnectSpread): // the rest end at their write timeout
+	// Those that have stopped reading end at their write timeout.
+	for g.Connections() > 0 && time.Since(began) < edge.ReconnectSpread {
+		time.Sleep(10 * time.Millisecond)
 	}
 }

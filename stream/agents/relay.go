@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/spool-chat/spool/internal/jsondepth"
 	"github.com/spool-chat/spool/internal/panics"
 	"github.com/spool-chat/spool/stream"
 )
@@ -63,6 +65,11 @@ func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, hea
 	}
 	response.whole = true
 	return reader.End(response.done)
+}
+
+// tooDeep counts brackets first, which is many times faster than following them and settles nearly every event.
+func tooDeep(data string) bool {
+	return strings.Count(data, "{")+strings.Count(data, "[") > jsondepth.Limit && jsondepth.Exceeded(data)
 }
 
 // onFreshStack calls f on a goroutine of its own, so that the caller does not keep the deep stack that f needs.

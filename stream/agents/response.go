@@ -124,11 +124,6 @@ func (r *Response) explain(err error) error {
 	return r.failure(ErrCut.Reason, err)
 }
 
-// tooDeep counts brackets first, which is many times faster than following them and settles nearly every event.
-func tooDeep(data string) bool {
-	return strings.Count(data, "{")+strings.Count(data, "[") > jsondepth.Limit && jsondepth.Exceeded(data)
-}
-
 // failure explains a broken exchange by the timeout or the stop that broke it, if one did.
 func (r *Response) failure(reason string, err error) error {
 	if cause := context.Cause(r.ctx); cause != nil {

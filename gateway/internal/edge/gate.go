@@ -24,8 +24,6 @@ type Gate struct {
 	mu       sync.Mutex
 	accounts map[account]usage
 	total    usage
-	// emptied, if not nil, is closed when the last connection goes.
-	emptied chan struct{}
 }
 
 type account struct {
@@ -100,31 +98,7 @@ func (e *Edge) Claim(p auth.Principal) error {
 }
 
 // Disconnect undoes Connect.
-func (e *Edge) Disconnect(p auth.Principal) {
-	g := &e.Gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_ = e.addLocked(p, usage{connections: -1})
-	if g.total.connections == 0 && g.emptied != nil {
-		close(g.emptied)
-		g.emptied = nil
-	}
-}
-
-// Emptied returns a channel that is closed once there are no long-lived connections.
-func (g *Gate) Emptied() <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.total.connections == 0 {
-		emptied := make(chan struct{})
-		close(emptied)
-		return emptied
-	}
-	if g.emptied == nil {
-		g.emptied = make(chan struct{})
-	}
-	return g.emptied
-}
+func (e *Edge) Disconnect(p auth.Principal) { _ = e.add(p, usage{connections: -1}) }
 
 // Connections returns the number of long-lived connections.
 func (g *Gate) Connections() int {

@@ -68,7 +68,7 @@ func (c *Call) Stream(source Source, encoder Encoder, opening []byte) error {
 	parent, detaching := c.Context(), c.canDetach()
 	if detaching {
 		header.Set("Connection", "close")
-		parent = context.Background() // the request's ends when the handler returns
+		parent = context.Background() // the request's own ends when the handler returns
 	}
 	c.started = true
 
