@@ -41,7 +41,7 @@ func (b *bench) rows() [][]row {
 		slices.Concat(tokenRows(fast), translationRows(fast)),
 		{aiSDKRow(b.shape(100, 250, 0.25))}, // shorter, since the AI SDK falls far behind
 		{versusMemory("median-quiet", medianDelay, trial{shape: b.shape(5, 50, 0.5)}, atMost(2))},
-		deviceRows(b.shape(300, 50, 0.75)),
+		deviceRows(b.shape(300, 50, 1)),
 		{
 			versusMemory("idle-ws", idleMemory, trial{work: idling, socket: true}, times(0.7)),
 			versusMemory("idle-sse", idleMemory, trial{work: idling}, target{}),

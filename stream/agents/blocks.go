@@ -20,6 +20,9 @@ type Blocks struct {
 	count int
 	// recent saves a lookup for each token; last is the block of the reply's last part, if it has one.
 	recent, last *Block
+	// stencil fits the events that add to skimmed as the last one did.
+	stencil Stencil
+	skimmed *Block
 }
 
 type blockKey struct {
@@ -86,6 +89,24 @@ func (bs *Blocks) Words(of threads.PartType, key string) *Block {
 		return b
 	}
 	return bs.Begin(of, key)
+}
+
+// Extend appends an event's delta to a block, which is all that the event does. Skim then takes the events like it,
+// which may also differ in the ignored fields.
+func (bs *Blocks) Extend(b *Block, event, delta gjson.Result, ignored ...gjson.Result) {
+	b.Append(delta)
+	bs.stencil, bs.skimmed = NewStencil(event, delta, ignored...), b
+}
+
+// Skim implements [Skimmer].
+func (bs *Blocks) Skim(event string) bool {
+	delta, ok := bs.stencil.Match(event)
+	if ok {
+		bs.skimmed.Append(delta)
+	} else {
+		bs.stencil = Stencil{}
+	}
+	return ok
 }
 
 // Append adds a delta, which is a JSON string. A nil block takes nothing.

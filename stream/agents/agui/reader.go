@@ -49,9 +49,12 @@ func newReader(req *stream.Request, in *input, out *stream.Reply) *reader {
 	return r
 }
 
+// Skim implements [agents.Skimmer].
+func (r *reader) Skim(event string) bool { return r.blocks.Skim(event) }
+
 func (r *reader) Read(event gjson.Result) error {
 	var eventType, messageID, callID string
-	var delta gjson.Result
+	var delta, timestamp gjson.Result
 	event.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "type":
@@ -62,21 +65,23 @@ func (r *reader) Read(event gjson.Result) error {
 			callID = value.Str
 		case "delta":
 			delta = value
+		case "timestamp":
+			timestamp = value
 		}
 		return true
 	})
 	switch eventType {
 	case "TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK":
-		r.textBlock(messageID, event).Append(delta)
+		r.blocks.Extend(r.textBlock(messageID, event), event, delta, timestamp)
 	case "REASONING_MESSAGE_START", "REASONING_MESSAGE_CONTENT", "REASONING_MESSAGE_CHUNK", "THINKING_TEXT_MESSAGE_CONTENT":
-		r.reasoningBlock(messageID).Append(delta)
+		r.blocks.Extend(r.reasoningBlock(messageID), event, delta, timestamp)
 	case "THINKING_TEXT_MESSAGE_START":
 		r.reasoning = lane{messageID, r.blocks.Begin(threads.Reasoning, messageID)}
 	case "TOOL_CALL_START", "TOOL_CALL_ARGS", "TOOL_CALL_CHUNK":
 		if callID != "" && callID != r.arguments.id {
 			r.arguments = lane{callID, r.call(callID, event.Get("toolCallName").Str, event.Get("parentMessageId").Str).block}
 		}
-		r.arguments.block.Append(delta)
+		r.blocks.Extend(r.arguments.block, event, delta, timestamp)
 	case "TOOL_CALL_RESULT":
 		r.answer(callID, messageID, event)
 	case "REASONING_ENCRYPTED_VALUE":

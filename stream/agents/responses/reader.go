@@ -25,9 +25,12 @@ type reader struct {
 	whole    bool
 }
 
+// Skim implements [agents.Skimmer].
+func (r *reader) Skim(event string) bool { return r.blocks.Skim(event) }
+
 func (r *reader) Read(event gjson.Result) error {
 	var eventType, index string
-	var delta gjson.Result
+	var delta, number, padding gjson.Result
 	event.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "type":
@@ -36,17 +39,21 @@ func (r *reader) Read(event gjson.Result) error {
 			index = value.Raw
 		case "delta":
 			delta = value
+		case "sequence_number":
+			number = value
+		case "obfuscation":
+			padding = value
 		}
-		return eventType == "" || index == "" || delta.Raw == ""
+		return true
 	})
 	r.streamed = r.streamed || index != "" || delta.Exists()
 	switch eventType {
 	case "output_text.delta", "refusal.delta":
-		r.blocks.Words(threads.Text, index).Append(delta)
+		r.blocks.Extend(r.blocks.Words(threads.Text, index), event, delta, number, padding)
 	case "reasoning_summary_text.delta", "reasoning_text.delta", "reasoning.delta":
-		r.blocks.Words(threads.Reasoning, index).Append(delta)
+		r.blocks.Extend(r.blocks.Words(threads.Reasoning, index), event, delta, number, padding)
 	case "function_call_arguments.delta":
-		r.blocks.Find(threads.ToolCall, index).Append(delta)
+		r.blocks.Extend(r.blocks.Find(threads.ToolCall, index), event, delta, number, padding)
 	case "reasoning_summary_part.added":
 		if event.Get("summary_index").Int() > 0 {
 			r.blocks.Begin(threads.Reasoning, index)
