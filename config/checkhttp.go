@@ -49,11 +49,10 @@ func (c *Config) checkJWKS(ctx context.Context, _ *slog.Logger) error {
 	return nil
 }
 
-var (
-	// generationRoute is what a model API's URL may have after its base.
-	generationRoute = regexp.MustCompile(`/(chat/completions|responses|messages)$`)
-	underV1         = regexp.MustCompile(`/v1\b`)
-)
+// generationRoute is what a model API's URL may have after its base.
+var generationRoute = regexp.MustCompile(`/(chat/completions|responses|messages)$`)
+
+func basePath(target *url.URL) string { return generationRoute.ReplaceAllString(target.Path, "") }
 
 // address returns the agent's URL, and the headers that it is called with.
 func (a Agent) address() (*url.URL, http.Header, error) {
@@ -79,7 +78,7 @@ func (a Agent) get(ctx context.Context, path string) (status int, answer gjson.R
 	if err != nil {
 		return 0, answer, err
 	}
-	base.Path = cmp.Or(generationRoute.ReplaceAllString(base.Path, ""), "/")
+	base.Path = cmp.Or(basePath(base), "/")
 	status, body, err := fetch(ctx, http.MethodGet, base.JoinPath(path), header, false)
 	return status, gjson.ParseBytes(body), err
 }
@@ -101,12 +100,12 @@ func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
 	if err != nil || a.kind() == "demo" {
 		return err
 	}
-	if spec.ModelAPI {
-		return a.probeModels(ctx, log)
-	}
 	target, header, err := a.address()
 	if err != nil {
 		return fmt.Errorf("url: %w", err)
+	}
+	if spec.ModelAPI {
+		return a.probeModels(ctx, log, basePath(target))
 	}
 	status, _, err := fetch(ctx, http.MethodOptions, target, header, false)
 	if status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented {
@@ -115,9 +114,9 @@ func (a Agent) probe(ctx context.Context, log *slog.Logger) error {
 	return a.judge(log, "OPTIONS", status, err)
 }
 
-func (a Agent) probeModels(ctx context.Context, log *slog.Logger) error {
+func (a Agent) probeModels(ctx context.Context, log *slog.Logger, base string) error {
 	status, answer, err := a.get(ctx, "models")
-	if err == nil && !answer.Get("data").IsArray() && !underV1.MatchString(a.URL) {
+	if err == nil && !answer.Get("data").IsArray() && !strings.HasSuffix(strings.TrimRight(base, "/"), "/v1") {
 		if _, other, _ := a.get(ctx, "v1/models"); other.Get("data").IsArray() {
 			return errors.New("url: the API is under /v1; add that to the end")
 		}
