@@ -16,6 +16,7 @@ import (
 
 	"github.com/spool-chat/spool/auth"
 	"github.com/spool-chat/spool/gateway/internal/edge"
+	"github.com/spool-chat/spool/internal/stacks"
 	"github.com/spool-chat/spool/stream"
 	"github.com/spool-chat/spool/threads"
 )
@@ -142,17 +143,14 @@ func (s *socket) readNext() bool {
 	if err != nil {
 		return false
 	}
-	// On a goroutine of its own, the deep stack that a command needs is not kept by an idle socket.
-	done := make(chan error)
-	go func() {
+	err = stacks.Borrow(func() error {
 		slow := time.AfterFunc(s.gateway.edge.Limits.BodyTimeout, s.abort)
 		defer slow.Stop()
-		done <- s.gateway.edge.ReadAll(s.caller, message, func(data []byte) error {
+		return s.gateway.edge.ReadAll(s.caller, message, func(data []byte) error {
 			slow.Stop()
 			return s.handle(data)
 		})
-	}()
-	err = <-done
+	})
 	if threads.KindOf(err) != 0 || errors.As(err, new(*edge.Problem)) {
 		s.end(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spool-chat/spool/internal/jsondepth"
 	"github.com/spool-chat/spool/internal/panics"
+	"github.com/spool-chat/spool/internal/stacks"
 	"github.com/spool-chat/spool/stream"
 )
 
@@ -34,7 +35,8 @@ type Skimmer interface {
 // Relay sends body as [Upstream.Post] does, and gives the response's events to reader.
 func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, headers map[string]string, reader Reader) error {
 	var response *Response
-	err := onFreshStack(func() (err error) {
+	err := stacks.Borrow(func() (err error) {
+		defer panics.AsError(&err) // an embedder's client runs here
 		response, err = u.Post(ctx, req, body, headers)
 		return err
 	})
@@ -70,18 +72,6 @@ func (u *Upstream) Relay(ctx context.Context, req *stream.Request, body any, hea
 // tooDeep counts brackets first, which is many times faster than following them and settles nearly every event.
 func tooDeep(data string) bool {
 	return strings.Count(data, "{")+strings.Count(data, "[") > jsondepth.Limit && jsondepth.Exceeded(data)
-}
-
-// onFreshStack calls f on a goroutine of its own, so that the caller does not keep the deep stack that f needs.
-func onFreshStack(f func() error) error {
-	done := make(chan error)
-	go func() {
-		var err error
-		defer func() { done <- err }()
-		defer panics.AsError(&err)
-		err = f()
-	}()
-	return <-done
 }
 
 // CutUnless returns [ErrCut] unless the reply is whole.
